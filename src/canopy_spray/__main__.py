@@ -1,0 +1,3 @@
+from canopy_spray.cli.main import main
+
+raise SystemExit(main())

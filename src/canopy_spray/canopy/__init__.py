@@ -1,0 +1,1 @@
+"""Mask, camera and pose to cells and crowns, in metres."""

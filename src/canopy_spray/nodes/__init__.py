@@ -1,0 +1,1 @@
+"""rclpy adapters: convert, call the core, publish."""

@@ -1,0 +1,1 @@
+"""Shadow boards to a pruning verdict."""

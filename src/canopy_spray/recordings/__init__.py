@@ -1,0 +1,1 @@
+"""Bags, DJI photos and video, label files."""

@@ -1,0 +1,1 @@
+"""HTML, CSV and GIS output."""

@@ -1,0 +1,66 @@
+"""What every segmenter offers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from canopy_spray.arrays import Image, Mask
+from canopy_spray.errors import InputError
+
+View = Literal["aerial", "side"]
+VIEWS = ("aerial", "side")
+CANOPY, UNLABELLED, BACKGROUND = 255, 128, 0
+
+
+@dataclass(frozen=True)
+class LabelledFrame:
+    name: str
+    image: Image
+    mask: Mask  # the image's size; CANOPY, BACKGROUND or UNLABELLED
+
+
+@dataclass(frozen=True)
+class Sight:
+    """One frame's result at the segmenter's own working size, spanning the whole frame."""
+
+    belief: Mask  # 0 to 255; canopy from 128 up
+    doubt: str = ""  # why the frame cannot be trusted: dark, glare, blurred or unfamiliar
+
+    def mask(self, width: int, height: int) -> Mask:
+        """CANOPY or BACKGROUND, at any size."""
+        belief = cv2.resize(self.belief, (width, height), interpolation=cv2.INTER_LINEAR)
+        return cv2.threshold(belief, 127, CANOPY, cv2.THRESH_BINARY, dst=belief)[1]
+
+
+class Segmenter(ABC):
+    view: View
+
+    @abstractmethod
+    def look(self, bgr: Image, metres_per_px: float | None = None) -> Sight:
+        """Segment a frame. `metres_per_px` is the size of its pixels on the canopy, if known."""
+
+    def __call__(self, bgr: Image) -> Mask:
+        """A mask of the image's height and width, non-zero on canopy."""
+        check_image(bgr)
+        return self.look(bgr).mask(bgr.shape[1], bgr.shape[0])
+
+
+def check_image(bgr: object) -> None:
+    if not (
+        isinstance(bgr, np.ndarray)
+        and bgr.dtype == np.uint8
+        and bgr.shape[2:] == (3,)
+        and bgr.size
+    ):
+        raise InputError("pass a colour image: a uint8 array of shape (height, width, 3), in BGR")
+
+
+def shrink(image: Image, width: int, height: int) -> Image:
+    """Resize with little aliasing. Halving is several times faster than a general INTER_AREA."""
+    while image.shape[1] > 2 * width and image.shape[0] > 2 * height:
+        half = (image.shape[1] // 2, image.shape[0] // 2)
+        image = cv2.resize(image, half, interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)

@@ -1,0 +1,1 @@
+"""A rendered orchard, for the demo and the tests."""

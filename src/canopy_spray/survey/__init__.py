@@ -1,0 +1,1 @@
+"""Recorded flights to tree maps and prescriptions."""

@@ -1,0 +1,1 @@
+"""Flow commands to actuator outputs."""

@@ -1,0 +1,61 @@
+import fcntl
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from canopy_spray.cli.main import main
+
+SHARED_DATA = Path(__file__).parents[2] / "shared/data"
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Real orchards, DJI files and bags. They are not ours to ship."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the real test data is not in ../shared/data")
+    return SHARED_DATA
+
+
+@pytest.fixture
+def command(capsys):
+    """Run a command that must succeed; gives what it printed."""
+
+    def run(*words):
+        code = main(words)
+        printed = capsys.readouterr()
+        assert code == 0, printed.err
+        return printed.out + printed.err
+
+    return run
+
+
+@pytest.fixture
+def refusal(capsys):
+    """Run a command that must refuse its input in one line; gives that line."""
+
+    def run(*words):
+        capsys.readouterr()
+        assert main(words) == 1
+        (line,) = capsys.readouterr().err.strip().splitlines()
+        return line
+
+    return run
+
+
+@pytest.fixture
+def ros_domain(monkeypatch):
+    """A ROS domain that no other test on this computer is using."""
+    pytest.importorskip("rclpy", reason="ROS 2 is not installed")
+    for domain in range(20, 100):
+        with Path(tempfile.gettempdir(), f"canopy-spray-domain-{domain}").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            monkeypatch.setenv("ROS_DOMAIN_ID", str(domain))
+            yield domain
+            return
+    pytest.fail("every test domain is taken")
