@@ -1,0 +1,121 @@
+"""Image files, upright and within a size limit, whatever letters their paths hold."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.Image
+
+from canopy_spray.arrays import Array, Image
+from canopy_spray.errors import InputError
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+MAX_PIXELS = 120_000_000
+MAX_IMAGE_BYTES = 500_000_000
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+_EXIF_ORIENTATION = 0x0112
+_REDUCED = {
+    1: cv2.IMREAD_COLOR,
+    2: cv2.IMREAD_REDUCED_COLOR_2,
+    4: cv2.IMREAD_REDUCED_COLOR_4,
+    8: cv2.IMREAD_REDUCED_COLOR_8,
+}
+
+# Pillow warns from 89 megapixels, which drone cameras pass. MAX_PIXELS takes its place.
+warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
+
+
+@contextmanager
+def open_image(path: Path) -> Iterator[PIL.Image.Image]:
+    """A picture whose header has been read and checked. Its pixels load on first use."""
+    too_large = InputError(
+        f"{path} is over the limit of {MAX_PIXELS // 10**6} megapixels or "
+        f"{MAX_IMAGE_BYTES // 10**6} MB; shrink it or cut it into tiles"
+    )
+    if not path.is_file():
+        raise InputError(f"{path} is not a file; check the path")
+    if path.stat().st_size > MAX_IMAGE_BYTES:
+        raise too_large
+    with path.open("rb") as file:
+        try:
+            with PIL.Image.open(file, formats=_FORMATS) as picture:
+                if picture.width * picture.height > MAX_PIXELS:
+                    raise too_large
+                yield picture
+        except PIL.Image.DecompressionBombError:
+            raise too_large from None
+        except (OSError, SyntaxError) as error:
+            raise _unreadable(path) from error
+
+
+def _unreadable(path: Path) -> InputError:
+    return InputError(f"{path} is damaged or is not an image; copy it again, or save it as JPEG")
+
+
+def orientation_of(picture: PIL.Image.Image) -> int:
+    """The EXIF orientation still to be applied, 1 to 8. The decoders turn a TIFF themselves."""
+    if picture.format == "TIFF":
+        return 1
+    # PNG's own getexif decodes every pixel in search of a late chunk.
+    orientation = PIL.Image.Image.getexif(picture).get(_EXIF_ORIENTATION)
+    return int(orientation) if orientation is not None and orientation in range(1, 9) else 1
+
+
+def turn_upright(pixels: Array, orientation: int) -> Array:
+    """Stored pixels as a viewer shows them."""
+    if orientation > 4:
+        pixels = cv2.transpose(pixels)
+    flip = (None, 1, -1, 0)[(orientation - 1) % 4]
+    return pixels if flip is None else cv2.flip(pixels, flip)
+
+
+def image_size(path: Path | str) -> tuple[int, int]:
+    """Upright width and height, from the header alone."""
+    with open_image(Path(path)) as picture:
+        width, height = picture.size
+        return (height, width) if orientation_of(picture) > 4 else (width, height)
+
+
+def read_image(path: Path | str, reduce: int = 1) -> Image:
+    """Upright BGR. `reduce` is 1, 2, 4 or 8, and divides each side; a JPEG decodes faster so."""
+    path = Path(path)
+    with open_image(path) as picture:
+        orientation = orientation_of(picture)
+    flags = _REDUCED[reduce] | cv2.IMREAD_IGNORE_ORIENTATION
+    # cv2.imread cannot open a path with accents on Windows.
+    pixels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+    if pixels is None:
+        raise _unreadable(path)
+    return turn_upright(pixels, orientation)
+
+
+def write_image(path: Path | str, image: Array) -> None:
+    """Save BGR or grey pixels in the format that the extension names."""
+    path = Path(path)
+    path.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())
+
+
+def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """A folder's files by name, in any letter case, without hidden ones such as macOS's `._`."""
+    return sorted(
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in suffixes and not path.name.startswith(".") and path.is_file()
+    )
+
+
+def list_images(paths: Iterable[Path | str]) -> list[Path]:
+    """The files named, and the images directly inside the folders named, each once."""
+    images: list[Path] = []
+    for path in map(Path, paths):
+        if not path.exists():
+            raise InputError(f"{path} does not exist; check the path")
+        found = files_in(path, IMAGE_SUFFIXES) if path.is_dir() else [path]
+        if not found:
+            kinds = ", ".join(IMAGE_SUFFIXES)
+            raise InputError(f"{path} holds no images; name the folder with the {kinds} files")
+        images += found
+    return list(dict.fromkeys(images))
