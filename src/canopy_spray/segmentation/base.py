@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal, TypeVar
 
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Image, Mask
+from canopy_spray.arrays import Array, Image, Mask
 from canopy_spray.errors import InputError
 
 View = Literal["aerial", "side"]
@@ -37,6 +37,10 @@ class Sight:
 
 class Segmenter(ABC):
     view: View
+    # For a caller that cuts a map into windows: the pixel size that the segmenter works at, if it
+    # knows one, and how many of those pixels around a spot bear on its result.
+    working_metres_per_px: float | None = None
+    context_px: int = 0
 
     @abstractmethod
     def look(self, bgr: Image, metres_per_px: float | None = None) -> Sight:
@@ -48,12 +52,34 @@ class Segmenter(ABC):
         return self.look(bgr).mask(bgr.shape[1], bgr.shape[0])
 
 
+Taught = TypeVar("Taught", bound="TaughtSegmenter")
+
+
+class TaughtSegmenter(Segmenter):
+    """A segmenter that is learnt from labelled frames and saved as plain arrays."""
+
+    method: ClassVar[str]  # its name on the command line and in a model file
+
+    @classmethod
+    @abstractmethod
+    def teach(
+        cls: type[Taught], frames: list[LabelledFrame], view: View, metres_per_px: float | None
+    ) -> Taught:
+        """Learn from frames that show both classes. `metres_per_px` is that of the first."""
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls: type[Taught], arrays: dict[str, Array], view: View) -> Taught:
+        """The inverse of `arrays`. Raises KeyError or ValueError if they do not fit together."""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, Array]:
+        """All that the segmenter has learnt."""
+
+
 def check_image(bgr: object) -> None:
     if not (
-        isinstance(bgr, np.ndarray)
-        and bgr.dtype == np.uint8
-        and bgr.shape[2:] == (3,)
-        and bgr.size
+        isinstance(bgr, np.ndarray) and bgr.dtype == np.uint8 and bgr.shape[2:] == (3,) and bgr.size
     ):
         raise InputError("pass a colour image: a uint8 array of shape (height, width, 3), in BGR")
 

@@ -1,0 +1,96 @@
+"""`canopy-spray segment`: masks, overlays and crowns for images."""
+
+import argparse
+import csv
+import math
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from canopy_spray.arrays import Mask
+from canopy_spray.canopy.crown_splitting import split_crowns
+from canopy_spray.errors import InputError
+from canopy_spray.outputs import check_unused, fresh_folder, spreadsheet_text
+from canopy_spray.recordings.images import image_size, list_images, read_image, write_image
+from canopy_spray.reports.overlay import draw_overlay
+from canopy_spray.segmentation.base import VIEWS
+from canopy_spray.segmentation.methods import choose_segmenter
+
+CROWN_COLUMNS = ("image", "x_px", "y_px", "area_px", "width_px", "height_px")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="images or folders")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
+    parser.add_argument("--model", type=Path, help="a file from canopy-spray teach")
+    parser.add_argument("--method", help="occ-k, which needs no labels, instead of a model")
+    parser.add_argument("--view", choices=VIEWS, help="where the camera looks from, for --method")
+    parser.add_argument("--channels", type=Path, help="for occ-k: from canopy-spray channels")
+    parser.add_argument(
+        "--crown-width-px",
+        type=float,
+        metavar="N",
+        help="a typical crown's width, which parts touching crowns (default: from each mask)",
+    )
+    parser.add_argument(
+        "--metres-per-px",
+        type=float,
+        metavar="M",
+        help="a pixel's size on the canopy, for images from another height than the model's",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    for option in ("crown_width_px", "metres_per_px"):
+        value = getattr(args, option)
+        if value is not None and not 0 < value < math.inf:
+            raise InputError(f"--{option.replace('_', '-')} is {value:g}; pass a number above 0")
+    segmenter = choose_segmenter(args.model, args.method, args.view, args.channels)
+    if args.metres_per_px and not segmenter.working_metres_per_px:
+        raise InputError("--metres-per-px needs a model that was taught with --metres-per-px")
+    check_unused(args.out)
+    paths = list_images(args.inputs)
+    _check_images(paths)
+    masks, overlays = (fresh_folder(args.out / name) for name in ("masks", "overlays"))
+    crown_count = 0
+    with (args.out / "crowns.csv").open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        table.writerow([*CROWN_COLUMNS, "doubt"])
+        for path in tqdm(paths, unit="image", disable=None, leave=False):
+            image = read_image(path)
+            sight = segmenter.look(image, args.metres_per_px)
+            mask = sight.mask(image.shape[1], image.shape[0])
+            write_image(masks / f"{path.stem}.png", mask)
+            write_image(overlays / f"{path.stem}.jpg", draw_overlay(image, mask))
+            for crown in _measure_crowns(mask, args.crown_width_px):
+                table.writerow([spreadsheet_text(path.name), *crown, sight.doubt])
+                crown_count += 1
+            if sight.doubt:
+                tqdm.write(f"warning: {path.name} is doubted ({sight.doubt})", sys.stderr)
+    print(f"Wrote {args.out}: images {len(paths)}, crowns {crown_count}")
+
+
+def _check_images(paths: list[Path]) -> None:
+    by_stem: dict[str, Path] = {}
+    for path in paths:
+        image_size(path)
+        other = by_stem.setdefault(path.stem.casefold(), path)
+        if other != path:
+            raise InputError(f"{other} and {path} would share one mask's name; rename one of them")
+
+
+def _measure_crowns(mask: Mask, crown_width_px: float | None) -> Iterator[tuple[float, ...]]:
+    from scipy.ndimage import find_objects
+
+    crowns = split_crowns(mask, crown_width_px)
+    for number, box in enumerate(find_objects(crowns), start=1):
+        if box:
+            crown = (crowns[box] == number).view(np.uint8)
+            moments = cv2.moments(crown, binaryImage=True)
+            area = moments["m00"]
+            x, y = box[1].start + moments["m10"] / area, box[0].start + moments["m01"] / area
+            yield round(x, 1), round(y, 1), int(area), crown.shape[1], crown.shape[0]
