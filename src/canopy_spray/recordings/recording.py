@@ -1,0 +1,67 @@
+"""One way to read a bag, a DJI video or a folder of DJI photos: as timed ROS 2 messages."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from canopy_spray.errors import InputError
+
+BAG_SUFFIXES = (".mcap", ".db3", ".bag", ".mcap.zstd", ".db3.zstd", ".bag.active")
+
+
+class Topic(NamedTuple):
+    name: str
+    type: str  # as in "sensor_msgs/msg/Image"
+    count: int  # type: ignore[assignment]
+
+
+class Received(NamedTuple):
+    topic: str
+    received_ns: int
+    message: Any  # a rosbags object with ROS 2's field names
+
+
+class Recording(ABC):
+    """Open from construction; use it in a `with` block."""
+
+    topics: dict[str, Topic]
+    start_ns: int
+    end_ns: int
+    notes: list[str]  # damage and assumptions; complete once the messages have been read
+
+    @abstractmethod
+    def messages(self, topic_names: Iterable[str]) -> Iterator[Received]:
+        """The messages of these topics, in order of receipt. Each call starts again."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of any open files."""
+
+    def __enter__(self) -> "Recording":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def open_recording(path: str | Path) -> Recording:
+    path = Path(path)
+    if not path.exists():
+        raise InputError(f"{path} does not exist; give a bag, a DJI video or a folder of photos")
+    if is_bag(path):
+        from canopy_spray.recordings.bag import Bag
+
+        return Bag(path)
+    from canopy_spray.recordings.dji_recording import DjiRecording
+
+    return DjiRecording(path)
+
+
+def is_bag(path: Path) -> bool:
+    """Whether this is a bag's file or folder, going by names alone."""
+    files = path.iterdir() if path.is_dir() else [path]
+    return any(
+        file.name == "metadata.yaml"
+        or (file.name.lower().endswith(BAG_SUFFIXES) and file.is_file())
+        for file in files
+    )
