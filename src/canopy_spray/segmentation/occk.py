@@ -67,7 +67,7 @@ class _Scene:
     table: ClusterTable
     fitted_on: _Palette
     last_seen: _Palette
-    is_canopy: Array | None = None
+    is_canopy: "Array | None" = None
 
 
 class OccK(Segmenter):
