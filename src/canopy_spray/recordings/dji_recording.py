@@ -1,0 +1,178 @@
+"""A DJI video or photo folder as the topics that a drone's ROS driver would have published."""
+
+import heapq
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from canopy_spray.canopy import rotations
+from canopy_spray.errors import InputError
+from canopy_spray.geodesy import LocalFrame
+from canopy_spray.recordings.bag_writer import header, message_type
+from canopy_spray.recordings.dji_flight import FlightOptions, read_flight
+from canopy_spray.recordings.recording import Received, Recording, Topic
+from canopy_spray.segmentation.base import shrink
+
+ODOM_RATE_HZ = 20
+MAX_FRAME_RATE_HZ = 10
+MAX_FRAME_WIDTH_PX = 1920
+MAX_SPAN_S = 4 * 3600
+# Between frames further apart than this the path is unknown, so odometry stops.
+_MAX_PHOTO_GAP_S, _MAX_VIDEO_GAP_S = 15.0, 0.5
+_POSE_TOPICS = {
+    "/odom": "nav_msgs/msg/Odometry",
+    "/fix": "sensor_msgs/msg/NavSatFix",
+    "/gimbal": "geometry_msgs/msg/Vector3Stamped",
+}
+_FRAME_TOPICS = {
+    "/camera/camera_info": "sensor_msgs/msg/CameraInfo",
+    "/camera/image_raw": "sensor_msgs/msg/Image",
+}
+
+
+class DjiRecording(Recording):
+    """`odom` is east, north and up from below the first frame, at the take-off point's level.
+
+    The vehicle is level and faces the way of the camera. `/gimbal` has the camera body's ROS
+    roll, pitch and yaw in `odom`.
+    """
+
+    def __init__(self, path: Path, options: FlightOptions | None = None) -> None:
+        self._flight = flight = read_flight(path, options or FlightOptions())
+        time_s = flight.track.time_s
+        if time_s[-1] - time_s[0] > MAX_SPAN_S:
+            raise InputError(f"{path} spans over {MAX_SPAN_S // 3600} hours; give a single flight")
+        self.notes = flight.notes
+        self.notes += [flight.clock_note, "The ground was taken as level with the take-off point."]
+        self._origin_ns = round(time_s[0] * 1e6) * 1000
+        self._lay_out_poses()
+        every_nth = np.floor((time_s - time_s[0] + 1e-4) * MAX_FRAME_RATE_HZ)
+        self._samples: list[int] = np.unique(every_nth, return_index=True)[1].tolist()
+        camera = flight.camera
+        divisor = math.ceil(camera.width / MAX_FRAME_WIDTH_PX)
+        divisor = 2 ** math.ceil(math.log2(divisor))
+        self._camera = camera.resized(camera.width // divisor, camera.height // divisor)
+        self.topics = {
+            name: Topic(name, kind, count)
+            for kinds, count in (
+                (_POSE_TOPICS, len(self._poses.time_s)),
+                (_FRAME_TOPICS, len(self._samples)),
+            )
+            for name, kind in kinds.items()
+        }
+        self.start_ns = self._origin_ns
+        self.end_ns = self._stamp_ns(max(time_s[-1], self._poses.time_s[-1]))
+
+    def messages(self, topic_names: Iterable[str]) -> Iterator[Received]:
+        wanted = set(topic_names)
+        streams: dict[str, Callable[[], Iterator[Received]]] = {
+            "/odom": partial(self._pose_messages, "/odom", self._odometry),
+            "/fix": partial(self._pose_messages, "/fix", self._fix),
+            "/gimbal": partial(self._pose_messages, "/gimbal", self._gimbal),
+            "/camera/camera_info": self._camera_infos,
+            "/camera/image_raw": self._images,
+        }
+        chosen = [stream() for name, stream in streams.items() if name in wanted]
+        return heapq.merge(*chosen, key=lambda received: received.received_ns)
+
+    def _lay_out_poses(self) -> None:
+        track = self._flight.track
+        max_gap_s = _MAX_VIDEO_GAP_S if self._flight.is_video else _MAX_PHOTO_GAP_S
+        runs = np.split(track.time_s, np.flatnonzero(np.diff(track.time_s) > max_gap_s) + 1)
+        counts = [int((run[-1] - run[0] + 1e-4) * ODOM_RATE_HZ) + 1 for run in runs]
+        ticks_s = [
+            run[0] + np.arange(n) / ODOM_RATE_HZ for run, n in zip(runs, counts, strict=True)
+        ]
+        self._poses = poses = track.at(np.concatenate(ticks_s))
+        local = LocalFrame(track.latitude_deg[0], track.longitude_deg[0])
+        self._rpy_rad = poses.rpy_rad
+        # Looking straight down, some drones write a half turn of roll and reverse the heading.
+        yaw_rad = np.unwrap(self._rpy_rad[:, 2] + np.pi * (abs(poses.roll_deg) > 90))
+        east_m, north_m = local.to_metres(poses.latitude_deg, poses.longitude_deg)
+        self._states = np.column_stack([east_m, north_m, poses.height_m, yaw_rad])
+        self._rates = np.concatenate(
+            [
+                np.gradient(run, axis=0) * ODOM_RATE_HZ if len(run) > 1 else 0 * run
+                for run in np.split(self._states, np.cumsum(counts)[:-1])
+            ]
+        )
+
+    def _stamp_ns(self, time_s: float) -> int:
+        elapsed_s = float(time_s - self._flight.track.time_s[0])
+        return self._origin_ns + round(elapsed_s * 1e5) * 10_000
+
+    def _pose_messages(self, topic: str, fields_at: Any) -> Iterator[Received]:
+        kind = message_type(_POSE_TOPICS[topic])
+        for tick, time_s in enumerate(self._poses.time_s):
+            stamp_ns = self._stamp_ns(time_s)
+            frame_id = "base_link" if topic == "/fix" else "odom"
+            yield Received(topic, stamp_ns, kind(header(stamp_ns, frame_id), *fields_at(tick)))
+
+    def _odometry(self, tick: int) -> tuple[Any, ...]:
+        *position_m, yaw_rad = self._states[tick].tolist()
+        body = rotations.from_vector([0, 0, yaw_rad])
+        pose = _geometry(
+            "Pose",
+            _geometry("Point", *position_m),
+            _geometry("Quaternion", *rotations.to_quaternion(body)),
+        )
+        twist = _geometry(
+            "Twist",
+            _geometry("Vector3", *(self._rates[tick, :3] @ body).tolist()),
+            _geometry("Vector3", 0.0, 0.0, float(self._rates[tick, 3])),
+        )
+        return (
+            "base_link",
+            _geometry("PoseWithCovariance", pose, np.zeros(36)),
+            _geometry("TwistWithCovariance", twist, np.zeros(36)),
+        )
+
+    def _fix(self, tick: int) -> tuple[Any, ...]:
+        status = message_type("sensor_msgs/msg/NavSatStatus")(status=0, service=1)
+        latitude, longitude = self._poses.latitude_deg[tick], self._poses.longitude_deg[tick]
+        return status, float(latitude), float(longitude), math.nan, np.zeros(9), 0
+
+    def _gimbal(self, tick: int) -> tuple[Any, ...]:
+        roll, pitch, yaw = self._rpy_rad[tick].tolist()
+        return (_geometry("Vector3", roll, pitch, rotations.wrap_rad(yaw)),)
+
+    def _camera_infos(self) -> Iterator[Received]:
+        camera = self._camera
+        for sample in self._samples:
+            stamp_ns = self._stamp_ns(self._flight.track.time_s[sample])
+            info = message_type("sensor_msgs/msg/CameraInfo")(
+                header=header(stamp_ns, "camera"),
+                height=camera.height,
+                width=camera.width,
+                distortion_model="plumb_bob",
+                d=np.r_[camera.distortion, np.zeros(5)][:5],
+                k=camera.matrix.ravel(),
+                r=np.eye(3).ravel(),
+                p=np.c_[camera.matrix, np.zeros(3)].ravel(),
+                binning_x=0,
+                binning_y=0,
+                roi=message_type("sensor_msgs/msg/RegionOfInterest")(0, 0, 0, 0, False),
+            )
+            yield Received("/camera/camera_info", stamp_ns, info)
+
+    def _images(self) -> Iterator[Received]:
+        width, height = self._camera.width, self._camera.height
+        for sample, load in self._flight.frames(self._samples):
+            try:
+                pixels = shrink(load(width), width, height).ravel()
+            except InputError as error:
+                self.notes.append(f"Left out: {error}.")
+                continue
+            stamp_ns = self._stamp_ns(self._flight.track.time_s[sample])
+            image = message_type("sensor_msgs/msg/Image")(
+                header(stamp_ns, "camera"), height, width, "bgr8", 0, 3 * width, pixels
+            )
+            yield Received("/camera/image_raw", stamp_ns, image)
+
+
+def _geometry(name: str, *fields: Any) -> Any:
+    return message_type(f"geometry_msgs/msg/{name}")(*fields)
