@@ -11,8 +11,9 @@ import numpy as np
 from canopy_spray.arrays import Array
 from canopy_spray.errors import InputError, suggest
 
-# A turn of hue is 256 levels, so on a circle of this radius a level is as long as in any channel.
-HUE_RADIUS = 256 / (2 * np.pi)
+# Soil and leaves lie within a few dozen degrees of hue. On a smaller circle than this, clusters of
+# hue and saturation would part by saturation alone.
+HUE_RADIUS = 80.0
 _OHTA = np.array([[1 / 3, 1 / 3, 1 / 3], [-1 / 2, 0, 1 / 2], [-1 / 4, 1 / 2, -1 / 4]])
 
 
@@ -77,7 +78,7 @@ class ChannelSet:
         """Coordinates to cluster, from this space's levels. An angle becomes two of them."""
         columns = [levels[:, index] for index in self.indices]
         if SPACES[self.space].starts_with_angle and self.indices[0] == 0:
-            angle = columns[0] / HUE_RADIUS
+            angle = columns[0] * (2 * np.pi / 256)
             columns[:1] = HUE_RADIUS * np.cos(angle), HUE_RADIUS * np.sin(angle)
         return np.column_stack(columns).astype(np.float32, copy=False)
 

@@ -21,9 +21,7 @@ def ramp(values: Array, none_at: float, full_at: float) -> Array:
 def leafiness(bgr: Array) -> Array:
     """For (n, 3) pixels: 1 from olive to blue-green, and 0 for soil, grey and sky."""
     hue_deg, saturation, _ = cv2.cvtColor(bgr[None] / np.float32(255), cv2.COLOR_BGR2HSV)[0].T
-    return np.asarray(
-        ramp(hue_deg, 42, 54) * ramp(hue_deg, 200, 160) * ramp(saturation, 0.08, 0.2)
-    )
+    return np.asarray(ramp(hue_deg, 42, 54) * ramp(hue_deg, 200, 160) * ramp(saturation, 0.08, 0.2))
 
 
 def roughness(bgr: Image) -> Array:

@@ -1,0 +1,51 @@
+"""`canopy-spray channels`: which colour channels part canopy from background on these frames."""
+
+import argparse
+from pathlib import Path
+
+from canopy_spray.errors import InputError
+from canopy_spray.outputs import check_unused
+from canopy_spray.recordings.labels import read_labelled
+from canopy_spray.segmentation import channel_ranking as ranking
+from canopy_spray.segmentation.colour_spaces import SPACES, SUBSETS, ChannelSet
+from canopy_spray.segmentation.methods import check_labels
+from canopy_spray.segmentation.occk_channels import save_choice
+from canopy_spray.segmentation.scores import Counts
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="images/ and their labels")
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", help="save the five picks and K, for --channels (YAML)"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.out:
+        if args.out.is_dir():
+            raise InputError(f"{args.out} is a folder; name a new file, such as channels.yaml")
+        check_unused(args.out)
+    frames = read_labelled(args.folder)
+    check_labels(frames)
+    frames = [ranking.compensated(frame) for frame in frames]
+    results = ranking.rank_channels(frames)
+    choice = ranking.choose_channels(results, frames)
+    _print_table(results)
+    print()
+    for (name, criterion), pick in zip(ranking.CRITERIA.items(), choice.sets, strict=True):
+        print(f"Picked for {name + ':':11}{pick.name:15}{criterion(results[pick]):.2f}")
+    print(f"Clusters, by the elbow: {choice.clusters}")
+    if args.out:
+        args.out.parent.mkdir(parents=True, exist_ok=True)
+        save_choice(choice, args.out)
+        print(f"Wrote {args.out}; check it with canopy-spray evaluate --method occ-k --channels")
+
+
+def _print_table(results: dict[ChannelSet, Counts]) -> None:
+    print(f"{'channels':9}{'score, %':10}" + "".join(f"{space:>7}" for space in SPACES))
+    for subset in SUBSETS:
+        digits = "".join(str(index + 1) for index in subset)
+        for name in ("recall", "precision", "accuracy", "F1"):
+            row = (ranking.CRITERIA[name](results[ChannelSet(space, subset)]) for space in SPACES)
+            print(f"{digits:9}{name:10}" + "".join(f"{score:7.2f}" for score in row))
+            digits = ""

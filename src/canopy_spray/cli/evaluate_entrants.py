@@ -1,0 +1,108 @@
+"""What `evaluate` compares: models, methods, baselines, and other tools' masks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from canopy_spray.arrays import Mask
+from canopy_spray.errors import InputError, suggest
+from canopy_spray.recordings.predicted_masks import PredictedMasks
+from canopy_spray.segmentation.base import VIEWS, LabelledFrame, Segmenter, View
+from canopy_spray.segmentation.methods import (
+    LABEL_FREE_METHODS,
+    TAUGHT_METHODS,
+    choose_segmenter,
+    teach,
+)
+from canopy_spray.segmentation.model_file import read_frames
+from canopy_spray.segmentation.occk_channels import PAPER_CHOICE, load_choice
+
+METHODS = (*TAUGHT_METHODS, *LABEL_FREE_METHODS, "k-means", "gmm", "grabcut")
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    segment: Callable[[LabelledFrame], Mask]
+    timed: bool = True
+    caution: str = ""  # follows the name in a sentence
+
+
+def gather_entrants(
+    frames: list[LabelledFrame],
+    models: list[Path],
+    methods: list[str],
+    mask_folders: list[Path],
+    view: View | None,
+    channels: Path | None,
+) -> list[Entrant]:
+    if not (models or methods or mask_folders):
+        raise InputError(
+            "name what to score: a model from canopy-spray teach (--model FILE), the label-free "
+            "method (--method occ-k), or another tool's masks (--masks DIR)"
+        )
+    methods = list(dict.fromkeys(method.lower() for method in methods))
+    for method in methods:
+        if method not in METHODS:
+            raise InputError(f"unknown method {method}; {suggest(method, METHODS)}")
+    if channels and not {"occ-k", "k-means", "gmm"} & set(methods):
+        raise InputError("--channels is for occ-k, k-means and gmm; add one with --method")
+    others = [
+        Entrant(str(folder), PredictedMasks(folder, frames).read, timed=False)
+        for folder in mask_folders
+    ]
+    loaded = {model: choose_segmenter(model, None, view) for model in models}
+    entrants = [_model(path, segmenter, frames) for path, segmenter in loaded.items()]
+    views = [view] if view else sorted({one.view for one in loaded.values()} or VIEWS)
+    for method in methods:
+        method_views = views[:1] if method == "grabcut" else views
+        for one in method_views:
+            entrant = _method(method, cast(View, one), channels, frames)
+            name = method if len(method_views) == 1 else f"{method} ({one})"
+            entrants.append(replace(entrant, name=name))
+    return entrants + others
+
+
+def _model(path: Path, segmenter: Segmenter, frames: list[LabelledFrame]) -> Entrant:
+    taught = {frame.name: frame.mask for frame in read_frames(path)[0]}
+    seen = sum(f.name in taught and np.array_equal(taught[f.name], f.mask) for f in frames)
+    caution = f"was taught on {seen} of these frames; score it on others" if seen else ""
+    return Entrant(str(path), lambda frame: segmenter(frame.image), caution=caution)
+
+
+def _method(method: str, view: View, channels: Path | None, frames: list[LabelledFrame]) -> Entrant:
+    if method in TAUGHT_METHODS:
+        return _cross_taught(method, view, frames)
+    if method in LABEL_FREE_METHODS:
+        segmenter = choose_segmenter(None, method, view, channels)
+        return Entrant(method, lambda frame: segmenter(frame.image))
+    from canopy_spray.segmentation.baselines import grabcut, one_clustering
+
+    if method == "grabcut":
+        return Entrant(method, grabcut, caution="is given the box around the labelled canopy")
+    choice = load_choice(channels) if channels else PAPER_CHOICE
+    return Entrant(method, partial(one_clustering, method=method, view=view, choice=choice))
+
+
+def _cross_taught(method: str, view: View, frames: list[LabelledFrame]) -> Entrant:
+    """Halves in order of name, since neighbouring frames of a video are near copies."""
+    if len(frames) < 2:
+        raise InputError(
+            f"{method} needs one frame to learn from and another to be scored on; "
+            "label a second frame, or pass a taught model with --model"
+        )
+    first, second = frames[: len(frames) // 2], frames[len(frames) // 2 :]
+    by_name: dict[str, Segmenter] = {}
+    for lesson, test in ((first, second), (second, first)):
+        try:
+            segmenter = teach(method, lesson, view)
+        except InputError as error:
+            span = f"{lesson[0].name} to {lesson[-1].name}"
+            raise InputError(f"teaching {method} on {span}: {error}") from error
+        by_name |= {frame.name: segmenter for frame in test}
+    caution = "was taught on each half of the frames and scored on the other"
+    return Entrant(method, lambda frame: by_name[frame.name](frame.image), caution=caution)

@@ -1,0 +1,19 @@
+"""The parameters of the pruning_board node."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from canopy_spray.parameters import parameter
+
+
+@dataclass(frozen=True)
+class BoardSettings:
+    model: Path | None = parameter(
+        None, "model.json from `pruning train`. Without one, boards are measured but not judged."
+    )
+    image_topic: str = parameter(
+        "camera/image_raw", "The camera's frames. A name ending in /compressed is CompressedImage."
+    )
+    max_frame_age_s: float = parameter(
+        1.0, "A call fails when the newest frame arrived longer ago.", "s", within=(0.05, 60.0)
+    )
