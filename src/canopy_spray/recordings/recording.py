@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from canopy_spray.errors import InputError
+
+if TYPE_CHECKING:
+    from canopy_spray.recordings.dji_flight import FlightOptions
 
 BAG_SUFFIXES = (".mcap", ".db3", ".bag", ".mcap.zstd", ".db3.zstd", ".bag.active")
 
@@ -44,7 +47,8 @@ class Recording(ABC):
         self.close()
 
 
-def open_recording(path: str | Path) -> Recording:
+def open_recording(path: str | Path, options: "FlightOptions | None" = None) -> Recording:
+    """`options` fill in what a DJI video or photo folder lacks."""
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path} does not exist; give a bag, a DJI video or a folder of photos")
@@ -54,7 +58,7 @@ def open_recording(path: str | Path) -> Recording:
         return Bag(path)
     from canopy_spray.recordings.dji_recording import DjiRecording
 
-    return DjiRecording(path)
+    return DjiRecording(path, options)
 
 
 def is_bag(path: Path) -> bool:

@@ -1,0 +1,114 @@
+"""A scenario as the files that a real job leaves: labelled frames, a bag and a config."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from canopy_spray.outputs import fresh_folder
+from canopy_spray.recordings.bag_writer import BagWriter
+from canopy_spray.recordings.images import write_image
+from canopy_spray.segmentation.base import BACKGROUND, CANOPY, LabelledFrame
+from canopy_spray.segmentation.methods import teach
+from canopy_spray.segmentation.model_file import save_model
+from canopy_spray.simulation.renderer import Renderer
+from canopy_spray.simulation.route import STEP_S
+from canopy_spray.simulation.scenario import Scenario
+from canopy_spray.simulation.sensors import sense
+
+
+@dataclass(frozen=True)
+class SimulatedJob:
+    scenario: Scenario
+    teaching_frames: list[LabelledFrame]
+    teaching_folder: Path
+    bag: Path
+    config: Path
+    model: Path  # named in the config; `teach` writes it
+
+    def teach(self) -> None:
+        save_model(teach("texture", self.teaching_frames, self.scenario.view), self.model)
+
+
+def simulate(
+    scenario: Scenario, folder: Path, progress: Callable[[range], Iterable[int]] = iter
+) -> SimulatedJob:
+    """Render the job into a new folder. `progress` wraps the route's steps, as tqdm does."""
+    fresh_folder(folder)
+    renderer = Renderer(scenario.trees, scenario.planting.seed)
+    job = SimulatedJob(
+        scenario,
+        teaching_frames(scenario, renderer),
+        *(folder / name for name in ("teach", "bag", "config.yaml", "model.npz")),
+    )
+    images, masks = (fresh_folder(job.teaching_folder / name) for name in ("images", "masks"))
+    for frame in job.teaching_frames:
+        write_image(images / f"{frame.name}.png", frame.image)
+        write_image(masks / f"{frame.name}.png", frame.mask)
+    config = parameter_file(scenario, job.model.name)
+    job.config.write_text(yaml.safe_dump(config, sort_keys=False, default_flow_style=None))
+    with BagWriter(job.bag) as bag:
+        for step in progress(range(len(scenario.route))):
+            for received in sense(scenario, renderer, step):
+                bag.write(*received)
+    return job
+
+
+def teaching_frames(scenario: Scenario, renderer: Renderer) -> list[LabelledFrame]:
+    """Exactly labelled. From the side only the nearest row counts as canopy."""
+    frames = []
+    for number, (camera, time_s) in enumerate(scenario.teaching_shots, 1):
+        placed = scenario.place(scenario.cameras[camera], round(time_s / STEP_S))
+        picture = renderer.render(placed)
+        targets = [
+            index
+            for index, tree in enumerate(scenario.trees)
+            if scenario.view == "aerial"
+            or abs(tree.position_m[1] - placed.position_m[1]) < scenario.planting.row_spacing_m
+        ]
+        mask = np.where(np.isin(picture.tree_index, targets), CANOPY, BACKGROUND)
+        frames.append(LabelledFrame(f"frame-{number}", picture.image, mask.astype(np.uint8)))
+    return frames
+
+
+def parameter_file(scenario: Scenario, model: str) -> dict[str, Any]:
+    """The content of the config YAML."""
+    sections: dict[str, dict[str, Any]] = {
+        mounted.node: {
+            "model": model,
+            "topics": {
+                "image": f"{mounted.namespace}/image_raw",
+                "camera_info": f"{mounted.namespace}/camera_info",
+            },
+            "camera": {
+                "position_m": _floats(mounted.position_m),
+                "rpy_deg": _floats(mounted.rpy_deg),
+            },
+            "canopy": dict(scenario.canopy_parameters),
+        }
+        for mounted in scenario.cameras
+    }
+    x_m, y_m, z_m = np.transpose([nozzle.position_m for nozzle in scenario.nozzles]).tolist()
+    sections["spray_control"] = {
+        "dose": {"model": "canopy_area", "litres_per_ha": scenario.litres_per_ha},
+        "nozzles": {
+            "names": [nozzle.name for nozzle in scenario.nozzles],
+            "x_m": x_m,
+            "y_m": y_m,
+            "z_m": z_m,
+            "aim": [nozzle.aim for nozzle in scenario.nozzles],
+            "width_m": scenario.band_m,
+            "max_flow_l_min": scenario.max_flow_l_min,
+        },
+        "valve": {"open_lag_s": scenario.open_lag_s, "close_lag_s": scenario.close_lag_s},
+        "limits": {"max_height_m": 10.0, "max_speed_m_s": 5.0},
+    }
+    return {f"/**/{node}": {"ros__parameters": values} for node, values in sections.items()}
+
+
+def _floats(values: Iterable[float]) -> list[float]:
+    """ROS refuses a list that mixes whole numbers and decimals."""
+    return [float(value) for value in values]
