@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import PIL.Image
+import PIL.ImageFile
 
 from canopy_spray.arrays import Array, Image
 from canopy_spray.errors import InputError
@@ -16,6 +17,7 @@ IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 MAX_PIXELS = 120_000_000
 MAX_IMAGE_BYTES = 500_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+_END_MARKS: dict[str | None, bytes] = {"JPEG": b"\xff\xd9", "PNG": b"IEND"}
 _EXIF_ORIENTATION = 0x0112
 _REDUCED = {
     1: cv2.IMREAD_COLOR,
@@ -29,7 +31,7 @@ warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
 
 
 @contextmanager
-def open_image(path: Path) -> Iterator[PIL.Image.Image]:
+def open_image(path: Path) -> Iterator[PIL.ImageFile.ImageFile]:
     """A picture whose header has been read and checked. Its pixels load on first use."""
     too_large = InputError(
         f"{path} is over the limit of {MAX_PIXELS // 10**6} megapixels or "
@@ -83,10 +85,14 @@ def read_image(path: Path | str, reduce: int = 1) -> Image:
     """Upright BGR. `reduce` is 1, 2, 4 or 8, and divides each side; a JPEG decodes faster so."""
     path = Path(path)
     with open_image(path) as picture:
+        header_end = picture.fp.tell() if picture.fp else 0
         orientation = orientation_of(picture)
+    data = path.read_bytes()  # cv2.imread cannot open a path with accents on Windows
+    # OpenCV 4 fills in the missing part of a file cut short, and libpng prints a line of its own.
+    if data.rfind(_END_MARKS.get(picture.format, b""), header_end) < 0:
+        raise _unreadable(path)
     flags = _REDUCED[reduce] | cv2.IMREAD_IGNORE_ORIENTATION
-    # cv2.imread cannot open a path with accents on Windows.
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if pixels is None:
         raise _unreadable(path)
     return turn_upright(pixels, orientation)
