@@ -1,0 +1,163 @@
+"""The few frames of a recording that differ most."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from canopy_spray.arrays import Array, Image
+from canopy_spray.errors import InputError, suggest
+from canopy_spray.recordings.image_messages import decode_image
+from canopy_spray.recordings.images import (
+    IMAGE_SUFFIXES,
+    image_size,
+    list_images,
+    read_image,
+    write_image,
+)
+from canopy_spray.recordings.recording import is_bag, open_recording
+from canopy_spray.recordings.video import Video, is_video
+from canopy_spray.segmentation.base import shrink
+from canopy_spray.segmentation.trust import Trust
+
+MAX_CANDIDATES = 60
+_GLANCE_WIDTH_PX = 480
+_IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+_NOT_A_CAMERA = ("depth", "mask", "overlay", "infra")
+
+
+class _Photos:
+    def __init__(self, path: Path) -> None:
+        self.paths = list_images([path])
+        self.count = len(self.paths)
+
+    def glances(self, indices: list[int]) -> Iterator[tuple[int, Image]]:
+        for index in indices:
+            spare = image_size(self.paths[index])[0] / _GLANCE_WIDTH_PX
+            reduce = max(factor for factor in (1, 2, 4, 8) if factor <= max(spare, 1))
+            yield index, read_image(self.paths[index], reduce)
+
+    def save(self, indices: list[int], folder: Path) -> None:
+        """Copies, so that each photo keeps its metadata."""
+        stems = set()
+        for index in indices:
+            path = self.paths[index]
+            stem = path.stem + (f"-{index}" if path.stem.casefold() in stems else "")
+            stems.add(path.stem.casefold())
+            shutil.copyfile(path, folder / f"{stem}{path.suffix}")
+
+
+class _Bag:
+    def __init__(self, path: Path, topic: str | None) -> None:
+        self.path = path
+        with open_recording(path) as bag:
+            counts = {
+                one.name: one.count for one in bag.topics.values() if one.type in _IMAGE_TYPES
+            }
+        self.topic = _camera_topic(path, [name for name in counts if counts[name]], topic)
+        self.count = counts[self.topic]
+
+    def frames(self, indices: list[int]) -> Iterator[tuple[int, Image]]:
+        with open_recording(self.path) as bag:
+            for index, received in enumerate(bag.messages([self.topic])):
+                if index in indices:
+                    yield index, decode_image(received.message)
+                if index >= indices[-1]:
+                    return
+
+
+def _camera_topic(path: Path, names: list[str], wanted: str | None) -> str:
+    if not names:
+        raise InputError(f"{path} has no camera topic; record an Image or CompressedImage topic")
+    if wanted:
+        if found := [name for name in names if name.strip("/") == wanted.strip("/")]:
+            return found[0]
+        raise InputError(f"{path} has no frames on {wanted}; {suggest(wanted, names)}")
+    cameras = [
+        name
+        for name in names
+        if not any(word in name.lower() for word in _NOT_A_CAMERA)
+        and not (name.endswith("/compressed") and name.removesuffix("/compressed") in names)
+    ] or names
+    if len(cameras) > 1:
+        raise InputError(f"{path} has several cameras; pass --topic {' or '.join(sorted(cameras))}")
+    return cameras[0]
+
+
+@dataclass(frozen=True)
+class _Stream:
+    """A video or a bag."""
+
+    reader: Video | _Bag
+
+    @property
+    def count(self) -> int:
+        return self.reader.count
+
+    def glances(self, indices: list[int]) -> Iterator[tuple[int, Image]]:
+        return self.reader.frames(indices)
+
+    def save(self, indices: list[int], folder: Path) -> None:
+        for index, image in self.reader.frames(indices):
+            write_image(folder / f"frame-{index:06}.png", image)
+
+
+@dataclass(frozen=True)
+class Picked:
+    source: _Photos | _Stream
+    indices: list[int]
+
+    def save(self, folder: Path) -> None:
+        self.source.save(self.indices, folder)
+
+
+def pick_frames(recording: Path, count: int, topic: str | None = None) -> Picked:
+    """Look at frames from all through a recording, and choose up to `count`. Writes nothing."""
+    source = _open(recording, topic)
+    spread = np.unique(np.linspace(0, source.count - 1, MAX_CANDIDATES).astype(int)).tolist()
+    looks, sound, trust = {}, [], Trust()
+    glances = source.glances(spread)
+    for index, image in tqdm(glances, "Picking frames", len(spread), leave=False, disable=None):
+        height = max(1, image.shape[0] * _GLANCE_WIDTH_PX // image.shape[1])
+        small = shrink(image, _GLANCE_WIDTH_PX, height)
+        looks[index] = _look(small)
+        if not trust.doubt(small):
+            sound.append(index)
+    if not looks:
+        raise InputError(f"no frame of {recording} can be read; copy it again")
+    # A black or blurred frame is the most different of all, and teaches nothing.
+    candidates = sound or list(looks)
+    chosen = most_different(np.array([looks[index] for index in candidates]), count)
+    return Picked(source, sorted(candidates[place] for place in chosen))
+
+
+def _open(path: Path, topic: str | None) -> _Photos | _Stream:
+    if is_video(path):
+        return _Stream(Video(path))
+    if not path.exists() or path.suffix.lower() in IMAGE_SUFFIXES:
+        return _Photos(path)
+    if is_bag(path):
+        return _Stream(_Bag(path, topic))
+    if path.is_file():
+        raise InputError(f"{path} is not a bag, a video or a photo; name one, or a photo folder")
+    return _Photos(path)
+
+
+def _look(image: Image) -> Array:
+    """The share of each colour, as roots, so that a small patch of something new counts."""
+    lab = cv2.cvtColor(image, cv2.COLOR_BGR2Lab)
+    counts = cv2.calcHist([lab], [0, 1, 2], None, [8, 32, 32], [0, 256] * 3).ravel()
+    return np.asarray(np.sqrt(counts / counts.sum()))
+
+
+def most_different(looks: Array, count: int) -> list[int]:
+    """The most typical row, then again and again the one farthest from all those chosen."""
+    distances = np.array([np.linalg.norm(looks - look, axis=1) for look in looks])
+    chosen = [int(distances.sum(axis=1).argmin())]
+    while len(chosen) < count and (gaps := distances[chosen].min(axis=0)).max() > 0:
+        chosen.append(int(gaps.argmax()))
+    return chosen
