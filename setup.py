@@ -23,6 +23,7 @@ FROM_ROSDEP = [
     "scikit-learn",
     "threadpoolctl",
     "PyYAML",
+    "ruamel.yaml",
     "Pillow>=9",
     "Jinja2",
     "tqdm",
@@ -70,7 +71,7 @@ setup(
         "ros": [] if ROS_IS_SOURCED else ROS_WHEELS,
         "bags": BAGS,
         "crf": ["pydensecrf2"],
-        "mavlink": ["pymavlink"],
+        "mavlink": ["pymavlink", "pyserial"],
         "test": ["pytest"],
         "dev": [
             "pytest-xdist",

@@ -15,6 +15,7 @@ from typing import Any, TypeVar, get_args, get_origin
 from canopy_spray.errors import InputError, suggest
 
 Settings = TypeVar("Settings")
+Value = TypeVar("Value")
 REQUIRED: Any = MISSING
 _KIND_NAMES = {float: "a number", int: "a whole number", bool: "true or false"}
 
@@ -144,3 +145,10 @@ def plain_values(settings: Any) -> dict[str, Any]:
             plain = str(value) if entry.kind is Path else value
             values[entry.name] = list(value) if entry.is_list else plain
     return values
+
+
+def one_each(name: str, values: tuple[Value, ...], count: int) -> tuple[Value, ...]:
+    """A list parameter that takes one value for all, or one each."""
+    if len(values) not in (1, count):
+        raise InputError(f"{name} has {len(values)} values; write one, or {count}")
+    return values if len(values) == count else values * count

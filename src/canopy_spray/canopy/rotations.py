@@ -49,3 +49,8 @@ def heading_rad(rotation: Array) -> float:
 
 def wrap_rad(angle_rad: float) -> float:
     return math.remainder(angle_rad, math.tau)
+
+
+def between(first: Array, second: Array, share: float) -> Array:
+    """The rotation that is `share` of the way from the first to the second."""
+    return np.asarray(first @ from_vector(share * to_vector(first.T @ second)))

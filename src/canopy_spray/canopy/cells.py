@@ -1,0 +1,53 @@
+"""Cells: what a camera node tells the controller."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from canopy_spray.arrays import Array
+
+CELL = np.dtype(
+    [
+        # Doubles, since an odom frame in UTM metres is coarser than a cell in float32.
+        ("x", "<f8"),
+        ("y", "<f8"),
+        ("z", "<f4"),
+        ("size", "<f4"),
+        ("normal_x", "<f4"),
+        ("normal_y", "<f4"),
+        ("normal_z", "<f4"),
+        ("cover", "<f4"),
+        ("depth", "<f4"),
+        ("weight", "<f4"),
+        ("doubt", "<u4"),
+    ]
+)
+
+
+class Doubt(IntEnum):
+    """Why a frame cannot be trusted. The numbers are stored in bags: only add to them."""
+
+    none = 0
+    dark = 1
+    glare = 2
+    blurred = 3
+    unfamiliar = 4
+    frozen = 5
+    unreadable = 6
+    uncalibrated = 7
+    no_pose = 8
+    no_view = 9
+    stale_gimbal = 10
+    gimbal_yaw = 11
+    stale_depth = 12
+
+
+class DoubtError(Exception):
+    def __init__(self, doubt: Doubt, detail: str = "") -> None:
+        super().__init__(detail)
+        self.doubt = doubt
+
+
+def unknown_cells(doubt: Doubt) -> Array:
+    """The stand-in for a frame that cannot be trusted: one cell, nowhere, with NaN cover."""
+    return np.array([(*[np.nan] * (len(CELL) - 1), doubt)], CELL)

@@ -1,0 +1,143 @@
+"""A mask redrawn on the canopy plane, in metres."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from canopy_spray.arrays import Array, Mask
+from canopy_spray.canopy.camera import PlacedCamera
+from canopy_spray.canopy.cells import CELL, Doubt, DoubtError
+from canopy_spray.canopy.pose import Pose
+from canopy_spray.canopy.settings import AerialSettings, CameraSettings
+
+UP = np.array([0.0, 0.0, 1.0])
+SAMPLES = 3  # along each side of a cell
+MAX_REACH_CELLS = {"aerial": 200, "side": 60}
+_MAX_SLANT = math.tan(math.radians(65))
+_NEAREST_M = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """Points are `anchor_m + a * across + b * up`. The normal points at the camera."""
+
+    anchor_m: Array
+    across: Array
+    up: Array
+    normal: Array
+
+    def distance_m(self, point_m: Array) -> float:
+        return float((point_m - self.anchor_m) @ self.normal)
+
+    def points_m(self, across_m: "Array | float", up_m: "Array | float") -> Array:
+        steps = np.multiply.outer(across_m, self.across) + np.multiply.outer(up_m, self.up)
+        return np.asarray(self.anchor_m + steps)
+
+
+def canopy_plane(settings: CameraSettings, pose: Pose, camera_body: Array) -> Plane:
+    """Level at crown height for a drone; upright at the row's face for a ground sprayer."""
+    if isinstance(settings, AerialSettings):
+        east, north = np.eye(3)[:2]
+        return Plane(UP * settings.canopy.height_m, east, north, UP)
+    forward = np.array([math.cos(pose.heading_rad), math.sin(pose.heading_rad), 0.0])
+    left = np.array([-forward[1], forward[0], 0.0])
+    outward = left if camera_body[:, 0] @ left > 0 else -left
+    anchor_m = pose.position_m * [1, 1, 0] + outward * settings.canopy.row_distance_m
+    return Plane(anchor_m, forward, UP, -outward)
+
+
+def metres_per_px(camera: PlacedCamera, plane: Plane) -> float:
+    """The size of a pixel on the plane, in the middle of the picture."""
+    facing = max(-float(camera.body[:, 0] @ plane.normal), 0.25)
+    return plane.distance_m(camera.position_m) / facing / camera.camera.focal_px[0]
+
+
+class Footprint:
+    """The block of cells round what a camera sees, with where each falls in its picture."""
+
+    def __init__(self, camera: PlacedCamera, plane: Plane, cell_m: float, reach_cells: int) -> None:
+        self.camera, self.cell_m = camera, cell_m
+        self.standoff_m = plane.distance_m(camera.position_m)
+        if self.standoff_m < _NEAREST_M:
+            raise DoubtError(Doubt.no_view)
+        reach_m = min(self.standoff_m * _MAX_SLANT, reach_cells * cell_m)
+        basis = np.column_stack([plane.across, plane.up])
+        foot_m = (camera.position_m - plane.anchor_m) @ basis
+        rays = camera.camera.rays(camera.camera.outline_px()) @ camera.axes.T
+        # Rays at or over the horizon are cut off at the reach.
+        toward = np.maximum(-rays @ plane.normal, 1e-6)[:, None]
+        outline_m = foot_m + np.clip(rays @ basis * self.standoff_m / toward, -reach_m, reach_m)
+        first = np.floor(outline_m.min(axis=0) / cell_m)
+        columns, rows = (np.floor(outline_m.max(axis=0) / cell_m) - first + 1).astype(int)
+        corner_m = first * cell_m
+        self.plane = Plane(plane.points_m(*corner_m), plane.across, plane.up, plane.normal)
+
+        # Cell centres, measured from the point of the plane nearest to the camera.
+        across_m, up_m = (
+            ((np.arange(count) + 0.5) * cell_m + start_m).astype(np.float32)
+            for count, start_m in zip((columns, rows), corner_m - foot_m, strict=True)
+        )
+        up_m = up_m[:, None]
+        optical = camera.axes.T @ np.column_stack([basis, -plane.normal * self.standoff_m])
+        x, y, self.range_m = ((a * across_m + c) + b * up_m for a, b, c in optical.tolist())
+        self._columns_px, self._rows_px, in_picture = camera.camera.pixels(x, y, self.range_m)
+        self._aside_m2 = across_m * across_m + up_m * up_m
+        self.seen = in_picture & (self._aside_m2 <= reach_m**2)
+        if not self.seen.any():
+            raise DoubtError(Doubt.no_view)
+
+    def sample(self, picture: Array, interpolation: int = cv2.INTER_LINEAR) -> Array:
+        """A picture of any resolution on the plane, at SAMPLES points a cell each way."""
+        calibration = self.camera.camera
+        scale_x = picture.shape[1] / calibration.width
+        scale_y = picture.shape[0] / calibration.height
+        columns = self.spread((self._columns_px + 0.5) * scale_x - 0.5)
+        rows = self.spread((self._rows_px + 0.5) * scale_y - 0.5)
+        return cv2.remap(picture, columns, rows, interpolation, borderMode=cv2.BORDER_REPLICATE)
+
+    def spread(self, by_cell: Array, interpolation: int = cv2.INTER_LINEAR) -> Array:
+        """Values a cell to values a sample."""
+        return cv2.resize(by_cell, None, fx=SAMPLES, fy=SAMPLES, interpolation=interpolation)
+
+    def mean(self, samples: Array) -> Array:
+        """Values a sample to values a cell."""
+        return cv2.blur(samples, (SAMPLES, SAMPLES))[1::SAMPLES, 1::SAMPLES]
+
+    def cells(self, canopy: Mask, depth_m: Array) -> Array:
+        """The seen cells, from a mask of samples and a depth a cell."""
+        rows, columns = np.nonzero(self.seen)
+        across_m, up_m = (columns + 0.5) * self.cell_m, (rows + 0.5) * self.cell_m
+        plane = self.plane
+        cells = np.zeros(len(rows), CELL)
+        for axis, name in enumerate("xyz"):
+            cells[name] = (
+                plane.anchor_m[axis] + plane.across[axis] * across_m + plane.up[axis] * up_m
+            )
+            cells[f"normal_{name}"] = plane.normal[axis]
+        cells["size"] = self.cell_m
+        cells["cover"] = self.mean(canopy)[self.seen] / np.float32(255)
+        cells["depth"] = depth_m[self.seen]
+        # A solid crown seen aslant hides the ground behind it, so square-on views count most.
+        square_on = 1 / (1 + self._aside_m2[self.seen] / self.standoff_m**2)
+        cells["weight"] = square_on * square_on * square_on
+        return cells
+
+
+def trim_by_depth(
+    footprint: Footprint, canopy: Mask, range_m: Array, usual_depth_m: float
+) -> tuple[Mask, Array]:
+    """The mask without the rows behind, and each cell's depth from its leaves to the trunk line.
+
+    Where the depth image has no reading, the mask stands and the usual depth is taken.
+    """
+    measured_m = footprint.sample(range_m, cv2.INTER_NEAREST)
+    to_plane_m = np.maximum(footprint.spread(footprint.range_m), _NEAREST_M)
+    behind_m = footprint.standoff_m * (measured_m / to_plane_m - 1)
+    canopy = np.where(behind_m > 2 * usual_depth_m, np.uint8(0), canopy)
+    read = (canopy > 0) & np.isfinite(behind_m)
+    depth_m = np.where(read, np.clip(usual_depth_m - behind_m, 0, 2 * usual_depth_m), 0)
+    share = footprint.mean(read.astype(np.float32))
+    mean_m = footprint.mean(depth_m.astype(np.float32)) / np.maximum(share, 1e-3)
+    return canopy, np.where(share > 0.05, mean_m, usual_depth_m)

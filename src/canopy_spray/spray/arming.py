@@ -1,0 +1,62 @@
+"""Who may start the spray, and what stops it until a person says otherwise."""
+
+import math
+from typing import Literal
+
+from canopy_spray.spray.settings import AutopilotSettings, SwitchSettings
+
+Position = Literal["off", "camera", "constant"]
+
+
+class Arming:
+    def __init__(self, switch: SwitchSettings, autopilot: AutopilotSettings) -> None:
+        self._switch, self._autopilot = switch, autopilot
+        self.latched = "disarmed"  # empty while armed
+        self.position: Position | None = None
+        self._switch_heard_s = self._autopilot_heard_s = -math.inf
+        self._failsafe, self._mode_allowed = False, False
+
+    def arm(self) -> str:
+        """Empty, or the reason for refusing."""
+        if self._failsafe:
+            return "failsafe"
+        if self.position == "off":
+            return "stopped"
+        self.latched = ""
+        return ""
+
+    def stop(self, reason: str = "stopped") -> None:
+        self.latched = reason
+
+    def move_switch(self, position: Position, now_s: float) -> bool:
+        """True if this asks to arm. Only a move from off does: a switch left on never starts."""
+        before = (
+            self.position if self._is_fresh(self._switch_heard_s, self._switch, now_s) else None
+        )
+        self.position, self._switch_heard_s = position, now_s
+        if position == "off" and not self.latched:
+            self.stop()
+        return before == "off" and position != "off"
+
+    def hear_autopilot(self, mode_allowed: bool, failsafe: bool, now_s: float) -> None:
+        self._mode_allowed, self._failsafe, self._autopilot_heard_s = mode_allowed, failsafe, now_s
+        if failsafe and not self.latched:
+            self.stop("failsafe")
+
+    def reason(self, now_s: float) -> str:
+        if self.latched:
+            return self.latched
+        if self._switch.topic and not self._is_fresh(self._switch_heard_s, self._switch, now_s):
+            if self.position is not None:
+                self.stop("switch_lost")
+            return "switch_lost"
+        if self._autopilot.topic:
+            if not self._is_fresh(self._autopilot_heard_s, self._autopilot, now_s):
+                return "autopilot_silent"
+            if not self._mode_allowed:
+                return "mode_not_allowed"
+        return ""
+
+    @staticmethod
+    def _is_fresh(heard_s: float, source: SwitchSettings | AutopilotSettings, now_s: float) -> bool:
+        return abs(now_s - heard_s) <= source.timeout_s

@@ -1,0 +1,91 @@
+"""Where each nozzle's spray will land, and how fast it sweeps the canopy there."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from canopy_spray.arrays import Array
+from canopy_spray.canopy.pose import Pose
+from canopy_spray.spray.settings import TICK_S, ControlSettings
+
+_SAMPLE_SPACING_M = 0.15
+_MAX_SAMPLES = 24
+_SMOOTHING_S = 0.2
+_MAX_ACCELERATION_M_S2 = 4.0
+_MAX_SPEED_CHANGE = 0.1  # of the present speed: a poor forecast must not become an overdose
+
+
+@dataclass(frozen=True, eq=False)
+class Landing:
+    """For a command issued now. The first axis is a rise (open lag), then a fall (close lag).
+
+    Horizontal positions and directions are complex numbers, x + iy in odom.
+    """
+
+    centre_m: Array  # (2, nozzles)
+    forward: Array  # (2, 1)
+    height_m: Array  # (nozzles,)
+    speed_m_s: Array  # (2, nozzles); negative where a nozzle moves against the vehicle
+
+
+class Motion:
+    """The newest pose with a smoothed acceleration."""
+
+    def __init__(self, pose: Pose, before: "Motion | None" = None) -> None:
+        self.pose = pose
+        self.forward = complex(math.cos(pose.heading_rad), math.sin(pose.heading_rad))
+        self.velocity_m_s = complex(pose.velocity_m_s[0], pose.velocity_m_s[1])
+        self.forward_m_s = (self.velocity_m_s / self.forward).real
+        self.acceleration_m_s2, self.forward_m_s2 = 0j, 0.0
+        if before:
+            step_s = pose.stamp_s - before.pose.stamp_s
+            change_m_s = self.velocity_m_s - before.velocity_m_s
+            if abs(change_m_s) < _MAX_ACCELERATION_M_S2 * step_s + 0.3:
+                span_s = _SMOOTHING_S + step_s
+                gain_m_s = self.forward_m_s - before.forward_m_s
+                self.acceleration_m_s2 = (
+                    before.acceleration_m_s2 * _SMOOTHING_S + change_m_s
+                ) / span_s
+                self.forward_m_s2 = (before.forward_m_s2 * _SMOOTHING_S + gain_m_s) / span_s
+
+
+class Boom:
+    def __init__(self, settings: ControlSettings) -> None:
+        nozzles, valve = settings.nozzles, settings.valve
+        self.width_m = np.array(nozzles.width_m)
+        self.side = np.array([{"down": 0, "left": 1, "right": -1}[aim] for aim in nozzles.aim])
+        self.down = self.side == 0
+        self._mount_m = np.array([nozzles.x_m, nozzles.y_m, nozzles.z_m])
+        left_m, right_m = (settings.canopy.row_distance_m * 2)[:2]
+        face_y_m = np.where(self.side > 0, left_m, -right_m)
+        # Sideways spray is placed where it meets the row; leftward is positive.
+        self.throw_m = np.where(self.down, 0, face_y_m - self._mount_m[1])
+        # A command stands for a whole tick, so it aims at the middle of it.
+        self._lags_s = np.array([[valve.open_lag_s], [valve.close_lag_s]]) + TICK_S / 2
+        count = min(math.ceil(self.width_m.max() / _SAMPLE_SPACING_M) + 1, _MAX_SAMPLES)
+        self.across_m = self.width_m[:, None] * ((np.arange(count) + 0.5) / count - 0.5)
+
+        band_m = {side: self.width_m[self.side == side].sum() for side in (0, 1, -1)}
+        half_alley_m = (settings.dose.row_spacing_m or 0) / 2
+        self.ground_per_plane = np.array(
+            [half_alley_m / band_m[side] if side else 1.0 for side in self.side.tolist()]
+        )
+
+    def landing(self, motion: Motion, now_s: float) -> Landing:
+        pose = motion.pose
+        ahead_s = self._lags_s + (now_s - pose.stamp_s)
+        yaw_rad_s = pose.spin_rad_s[2]
+        turn = np.exp(1j * yaw_rad_s * ahead_s)
+        x_m, y_m, z_m = pose.rotation @ self._mount_m
+        arm_m = x_m + 1j * y_m + 1j * motion.forward * self.throw_m
+        travel_m = (motion.velocity_m_s + motion.acceleration_m_s2 / 2 * ahead_s) * ahead_s
+        bound_m_s = _MAX_SPEED_CHANGE * abs(motion.forward_m_s)
+        gain_m_s = np.minimum(np.maximum(motion.forward_m_s2 * ahead_s, -bound_m_s), bound_m_s)
+        speed_m_s = motion.forward_m_s + gain_m_s - yaw_rad_s * self._mount_m[1]
+        return Landing(
+            pose.xy_m + travel_m + arm_m * turn,
+            motion.forward * turn,
+            pose.position_m[2] + z_m,
+            speed_m_s * math.copysign(1, motion.forward_m_s),
+        )

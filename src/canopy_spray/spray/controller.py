@@ -1,0 +1,151 @@
+"""Tick to flow."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from canopy_spray.arrays import Array
+from canopy_spray.spray.arming import Arming, Position
+from canopy_spray.spray.boom import Boom, Landing
+from canopy_spray.spray.inputs import Inputs
+from canopy_spray.spray.interlocks import Clock
+from canopy_spray.spray.job import Job
+from canopy_spray.spray.metering import Metering
+from canopy_spray.spray.settings import ControlSettings
+
+Holds = list[tuple[str, "Array | bool"]]
+
+
+@dataclass(frozen=True, eq=False)
+class Spot:
+    """Where a tick's commands land, one entry a nozzle."""
+
+    cover: Array  # NaN where unseen
+    speed_m_s: Array
+    blanket_l_min: Array  # the full rate at this speed
+    odom_m: Array  # x + iy
+    height_m: Array
+    field_m: Array | None  # east + i north, where there is a fix
+    forward: complex  # the heading, in the field's frame where there is one
+
+
+@dataclass(frozen=True, eq=False)
+class Command:
+    stamp_s: float
+    flow_l_min: Array
+    duty: Array
+    wanted_l_min: Array  # what the dose asked for, before the valve's range
+    reasons: list[str]  # why each nozzle is held, or empty
+    spot: Spot | None
+    tank_l: float
+    job: int
+
+
+class Controller:
+    """Give `inputs` and `arming` the messages, and call `tick` fifty times a second."""
+
+    def __init__(self, settings: ControlSettings) -> None:
+        self.settings = settings
+        self.boom = Boom(settings)
+        self.curve = settings.nozzles.curve()
+        self.inputs = Inputs(settings, self.boom)
+        self.arming = Arming(settings.switch, settings.autopilot)
+        self.job = Job(settings, self.boom, self.inputs)
+        self._metering = Metering(self.curve, settings.valve)
+        self._clock = Clock()
+        self._zeros = np.zeros(len(settings.nozzles.names))
+        self._last_total_l_min, self._last_steady_s = 0.0, 0.0
+
+    def arm(self, now_s: float) -> str:
+        """Empty, or the reason for refusing."""
+        return (self.job.zones and self.inputs.fix_reason(now_s)) or self.arming.arm()
+
+    def move_switch(self, position: Position, now_s: float) -> None:
+        if self.arming.move_switch(position, now_s) and (refusal := self.arm(now_s)):
+            self.arming.stop(refusal)
+
+    def tick(self, now_s: float, steady_s: float | None = None) -> Command:
+        """`steady_s` is a clock that never jumps or stops; a replay has no need of one."""
+        steady_s = now_s if steady_s is None else steady_s
+        self._keep_time(now_s, steady_s)
+        inputs = self.inputs
+        lost = self._clock.reason(steady_s) or inputs.position_reason(now_s)
+        held = self.arming.reason(now_s) or lost or inputs.motion_reason()
+        holds: Holds = [(held or ("tank_empty" if self.job.tank_l <= 0 else ""), True)]
+        if lost or inputs.motion is None:
+            return self._command(now_s, self._zeros, self._zeros, holds, None)
+
+        landing = self.boom.landing(inputs.motion, now_s)
+        cover, depth_m, camera_holds = self._canopy(landing, now_s)
+        full_l_min = self._full_flow_l_min(landing, depth_m)
+        wanted_l_min = full_l_min * self.settings.dose.share(cover)
+        # A rise acts after the open lag and a fall after the close lag. If opening is the slower,
+        # open for either spot; if closing is, only for both.
+        valve = self.settings.valve
+        rise_leads = (wanted_l_min[0] >= wanted_l_min[1]) == (valve.open_lag_s >= valve.close_lag_s)
+        spot = self._spot(landing, np.where(rise_leads, 0, 1), cover, full_l_min)
+        place_m = spot.odom_m if spot.field_m is None else spot.field_m
+        holds += [
+            *camera_holds,
+            ("no_spray_zone", self.job.forbidden(landing)),
+            ("reversing", spot.speed_m_s < 0),
+            ("already_sprayed", self.job.already_sprayed(place_m, spot.forward)),
+            ("unseen", np.isnan(spot.cover)),
+        ]
+        wanted_l_min = np.where(rise_leads, *wanted_l_min)
+        command = self._command(now_s, wanted_l_min, spot.blanket_l_min, holds, spot)
+        self.job.coverage.note(place_m, spot.forward, command.wanted_l_min > 0, inputs.travelled_m)
+        return command
+
+    def _keep_time(self, now_s: float, steady_s: float) -> None:
+        if self._clock.jumped(now_s, steady_s):
+            self.inputs.restart()
+        # Past half a second of silence the valve output has closed by itself.
+        open_s = min(max(steady_s - self._last_steady_s, 0.0), 0.5)
+        self.job.use(self._last_total_l_min * open_s / 60, now_s)
+        self.job.expire(now_s)
+        self._last_steady_s = steady_s
+
+    def _canopy(self, landing: Landing, now_s: float) -> tuple[Array, Array, Holds]:
+        usual_depth_m = np.full(landing.centre_m.shape, self.settings.canopy.depth_m or 0.0)
+        if self.settings.dose.model == "constant" or self.arming.position == "constant":
+            return np.ones(landing.centre_m.shape), usual_depth_m, []
+        cover, depth_m = self.inputs.map.read(landing, now_s)
+        holds = self.inputs.camera_reasons(self.boom.side, now_s)
+        return cover, np.where(cover > 0, depth_m, usual_depth_m), holds
+
+    def _full_flow_l_min(self, landing: Landing, depth_m: Array) -> Array:
+        swept_m2_min = 60 * self.boom.width_m * np.maximum(landing.speed_m_s, 0)
+        rate_l_m2 = self.settings.dose.full_l_m2(depth_m, self.boom.ground_per_plane)
+        return np.asarray(rate_l_m2 * swept_m2_min)
+
+    def _spot(self, landing: Landing, lag: Array, cover: Array, full_l_min: Array) -> Spot:
+        chosen = lag, np.arange(len(lag))
+        tie = self.inputs.georeference
+        odom_m = landing.centre_m[chosen]
+        return Spot(
+            cover[chosen],
+            landing.speed_m_s[chosen],
+            full_l_min[chosen],
+            odom_m,
+            landing.height_m,
+            tie.to_field(odom_m) if tie.is_tied else None,
+            complex(landing.forward[0, 0]) * (tie.turn if tie.is_tied else 1),
+        )
+
+    def _command(
+        self, now_s: float, wanted_l_min: Array, full_l_min: Array, holds: Holds, spot: Spot | None
+    ) -> Command:
+        reasons = np.full(len(wanted_l_min), "", object)
+        for reason, nozzles in reversed(holds):  # the first that applies is the one named
+            if reason:
+                reasons[nozzles] = reason
+        wanted_l_min = np.where(reasons == "", wanted_l_min, 0.0)
+        flow_l_min = self._metering.flow(wanted_l_min, full_l_min)
+        self._last_total_l_min = math.fsum(flow_l_min.tolist())
+        duty = self.curve.duty(flow_l_min)
+        job = self.job
+        return Command(
+            now_s, flow_l_min, duty, wanted_l_min, reasons.tolist(), spot, job.tank_l, job.number
+        )

@@ -1,0 +1,138 @@
+"""What the controller knows of the world, and how far it trusts it."""
+
+import math
+
+import numpy as np
+
+from canopy_spray.arrays import Array
+from canopy_spray.canopy.cells import Doubt
+from canopy_spray.canopy.pose import Pose
+from canopy_spray.spray.boom import Boom, Motion
+from canopy_spray.spray.canopy_map import CanopyMap
+from canopy_spray.spray.georeference import Fix, Georeference
+from canopy_spray.spray.interlocks import CameraSource, Source, motion_reason
+from canopy_spray.spray.settings import ControlSettings, ControlTopics
+
+MAX_CELLS = 200_000
+_DOUBTS = {int(doubt): f"camera_{doubt.name}" for doubt in Doubt if doubt}
+
+
+class Inputs:
+    def __init__(self, settings: ControlSettings, boom: Boom) -> None:
+        self._limits = limits = settings.limits
+        self._antenna_m = settings.zones.antenna_m
+        self.map = CanopyMap(boom, settings.valve.margin_m)
+        self.georeference = Georeference()
+        self.motion: Motion | None = None
+        self.travelled_m = 0.0
+        self.jumps = 0
+        self.odometry = Source("odometry", limits.odom_timeout_s)
+        self.cameras = {
+            name: CameraSource(limits.camera_timeout_s) for name in settings.topics.cells
+        }
+        self.needs_fix = settings.topics.fix not in ("", ControlTopics.fix)
+        self._fix = Source("fix", limits.fix_timeout_s)
+        self._fix_is_poor = False
+        self._map_since_s = -math.inf
+
+    def restart(self) -> None:
+        """Forget all that is tied to the clock, after it has jumped."""
+        for source in (self.odometry, self._fix, *self.cameras.values()):
+            source.reset()
+        self.map.clear()
+        self._map_since_s = -math.inf
+
+    def add_pose(self, pose: Pose, now_s: float) -> None:
+        if not self.odometry.accept(pose.stamp_s, now_s, pose.is_finite):
+            return
+        before = self.motion
+        step_s = pose.stamp_s - before.pose.stamp_s if before else 0.0
+        if before and pose.jumps_from(before.pose):
+            self.odometry.flag("jump", now_s)
+            self.map.clear()
+            self.georeference.forget()
+            self._map_since_s = pose.stamp_s
+            self.jumps += 1
+            before = None
+        self.motion = Motion(pose, before if 0 < step_s < 1 else None)
+        if abs(self.motion.velocity_m_s) >= self._limits.min_speed_m_s:
+            self.travelled_m += abs(self.motion.velocity_m_s) * min(max(step_s, 0), 1)
+
+    def add_fix(self, fix: Fix, now_s: float) -> None:
+        self.needs_fix = True
+        self._fix_is_poor = not (fix.has_fix and fix.error_m <= self._limits.max_fix_error_m)
+        if self._fix_is_poor or not self._fix.accept(fix.stamp_s, now_s, fix.is_valid):
+            return
+        if self.motion and abs(fix.stamp_s - self.motion.pose.stamp_s) < self._limits.fix_timeout_s:
+            pose = self.motion.pose.carried_to(fix.stamp_s)
+            antenna_m = pose.position_m + pose.rotation @ self._antenna_m
+            if self.georeference.tie(fix, complex(antenna_m[0], antenna_m[1])):
+                return
+        self.georeference.is_tied = False
+
+    def add_cells(self, topic: str, stamp_s: float, cells: Array | None, now_s: float) -> None:
+        """`cells` is None for a message that could not be read."""
+        camera = self.cameras[topic]
+        is_valid = cells is not None and 0 < len(cells) <= MAX_CELLS
+        if not camera.accept(stamp_s, now_s, is_valid) or cells is None:
+            return
+        known = ~np.isnan(cells["cover"])
+        if not known.any():
+            camera.doubt = _DOUBTS.get(int(cells["doubt"][0]), "camera_invalid")
+        elif stamp_s < self._map_since_s or self.motion is None:
+            camera.doubt = "camera_no_pose"
+        else:
+            cells = cells if known.all() else cells[known]
+            if not (_is_sane(cells) and self.map.add(cells, stamp_s)):
+                camera.flag("invalid", now_s)
+                camera.doubt = "camera_invalid"
+                return
+            facing = complex(cells["normal_x"][0], cells["normal_y"][0]) / self.motion.forward
+            camera.side = 0 if cells["normal_z"][0] > 0.5 else -1 if facing.imag > 0 else 1
+            camera.trusted_s, camera.doubt = stamp_s, ""
+
+    def position_reason(self, now_s: float) -> str:
+        """Why the vehicle's place is not known well enough to spray."""
+        return self.odometry.reason(now_s) or self.fix_reason(now_s)
+
+    def fix_reason(self, now_s: float) -> str:
+        if not self.needs_fix:
+            return ""
+        if self._fix_is_poor:
+            return "poor_fix"
+        return "no_fix" if self._fix.reason(now_s) or not self.georeference.is_tied else ""
+
+    def motion_reason(self) -> str:
+        return motion_reason(self.motion, self._limits) if self.motion else "stale_odometry"
+
+    def camera_reasons(self, sides: Array, now_s: float) -> list[tuple[str, "Array | bool"]]:
+        """Reasons, each with the nozzles that it holds.
+
+        A dead camera holds them all, so that the driver cannot miss it. Glare or the like holds
+        only that camera's side.
+        """
+        holds: list[tuple[str, Array | bool]] = []
+        for camera in self.cameras.values():
+            if reason := camera.reason(now_s):
+                holds.append((reason, True))
+            elif reason := camera.doubt_reason(now_s):
+                holds.append((reason, camera.side is None or sides == camera.side))
+        return holds
+
+
+def _is_sane(cells: Array) -> bool:
+    ranges = {
+        **dict.fromkeys("xyz", (-1e8, 1e8)),
+        "cover": (0, 1.001),
+        "weight": (1e-9, 1e3),
+        "normal_x": (-1.01, 1.01),
+        "normal_y": (-1.01, 1.01),
+    }
+    return (
+        0.02 <= cells["size"][0] <= 2
+        and all(
+            low <= cells[key].min() and cells[key].max() <= high
+            for key, (low, high) in ranges.items()
+        )
+        and not (cells["depth"] > 100).any()
+    )

@@ -1,0 +1,99 @@
+"""Checks on the controller's inputs. Each gives a reason to hold flow, or an empty string."""
+
+import math
+
+from canopy_spray.spray.boom import Motion
+from canopy_spray.spray.settings import Limits
+
+_FUTURE_S = 0.1
+_FAULT_HOLD_S = 0.3
+_CLOCK_JUMP_S = 1.0
+_CLOCK_STOPPED_S = 0.3
+
+
+class Source:
+    """The stamps of one input."""
+
+    def __init__(self, name: str, timeout_s: float) -> None:
+        self._name, self._timeout_s = name, timeout_s
+        self.reset()
+
+    def reset(self) -> None:
+        self.stamp_s = -math.inf
+        self._fault, self._fault_until_s = "", -math.inf
+
+    def accept(self, stamp_s: float, now_s: float, is_valid: bool = True) -> bool:
+        """Whether a message may be used. A bad one holds flow for a moment; a repeat does not."""
+        if not (is_valid and math.isfinite(stamp_s)):
+            self.flag("invalid", now_s)
+        elif stamp_s > now_s + _FUTURE_S:
+            self.flag("future", now_s)
+        elif stamp_s < self.stamp_s:
+            self.flag("out_of_order", now_s)
+        elif stamp_s > self.stamp_s:
+            self.stamp_s = stamp_s
+            return True
+        return False
+
+    def flag(self, fault: str, now_s: float) -> None:
+        self._fault, self._fault_until_s = f"{self._name}_{fault}", now_s + _FAULT_HOLD_S
+
+    def reason(self, now_s: float) -> str:
+        if now_s < self._fault_until_s:
+            return self._fault
+        return f"stale_{self._name}" if now_s - self.stamp_s > self._timeout_s else ""
+
+
+class CameraSource(Source):
+    """One doubted frame costs nothing, as the map holds earlier ones. A run of them holds flow."""
+
+    def __init__(self, timeout_s: float) -> None:
+        super().__init__("camera", timeout_s)
+        self.side: int | None = None  # of the nozzles that it serves, once its cells have shown
+
+    def reset(self) -> None:
+        super().reset()
+        self.trusted_s, self.doubt = -math.inf, ""
+
+    def doubt_reason(self, now_s: float) -> str:
+        return self.doubt if now_s - self.trusted_s > self._timeout_s else ""
+
+
+class Clock:
+    """ROS time, watched against a steady clock."""
+
+    def __init__(self) -> None:
+        self._last: tuple[float, float] | None = None
+        self._jumped_s = -math.inf
+
+    def jumped(self, now_s: float, steady_s: float) -> bool:
+        last = self._last
+        if last is None or now_s != last[0]:
+            self._last = now_s, steady_s
+        # Simulated time reads zero until /clock is first heard; leaving zero is no jump.
+        if last and last[0] and not 0 <= now_s - last[0] < _CLOCK_JUMP_S:
+            self._jumped_s = steady_s
+            return True
+        return False
+
+    def reason(self, steady_s: float) -> str:
+        if not self._last or not self._last[0] or steady_s - self._last[1] > _CLOCK_STOPPED_S:
+            return "clock_stopped"
+        return "clock_jump" if steady_s - self._jumped_s < _FAULT_HOLD_S else ""
+
+
+def motion_reason(motion: Motion, limits: Limits) -> str:
+    pose = motion.pose
+    if not pose.height_known:
+        return "height_unknown"
+    if pose.position_m[2] > limits.max_height_m:
+        return "too_high"
+    if pose.position_m[2] < limits.min_height_m:
+        return "too_low"
+    if pose.rotation[2, 2] < math.cos(math.radians(limits.max_tilt_deg)):
+        return "tilted"
+    if abs(motion.velocity_m_s) > limits.max_speed_m_s:
+        return "too_fast"
+    if abs(motion.forward_m_s) < limits.min_speed_m_s:
+        return "too_slow"
+    return "reversing" if motion.forward_m_s < 0 and not limits.allow_reverse else ""

@@ -1,0 +1,106 @@
+"""One job: its tank, its coverage and the ground that it may spray."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from canopy_spray.arrays import Array
+from canopy_spray.spray.boom import Boom, Landing
+from canopy_spray.spray.coverage import Coverage
+from canopy_spray.spray.inputs import Inputs
+from canopy_spray.spray.settings import TICK_S, ControlSettings
+
+if TYPE_CHECKING:
+    from canopy_spray.spray.zones import Zones
+
+_SWERVE_M_S2 = 3.0  # how hard the vehicle may leave its forecast track while the valve acts
+_REOPEN_M = 0.3  # extra clearance before a nozzle reopens, against chatter along an edge
+
+
+class Job:
+    def __init__(self, settings: ControlSettings, boom: Boom, inputs: Inputs) -> None:
+        self._settings, self._boom, self._inputs = settings, boom, inputs
+        self._georeference = inputs.georeference
+        self.number = 1
+        self.tank_l = settings.job.tank_l or math.nan
+        self.coverage = Coverage(boom, settings)
+        self._last_flow_s: float | None = None
+        self._coverage_frame: int | None = 0  # the count of odometry jumps, or None on the earth
+        self.zones: Zones | None = None
+        if settings.zones.boundary or settings.zones.no_spray:
+            from canopy_spray.spray import zones
+
+            self.zones = zones.Zones(settings.zones)
+            self._georeference.frame = self.zones.frame
+            inputs.needs_fix = True
+        # A downward band from edge to edge; a sideways jet from its nozzle to the trunk line.
+        beyond_m = boom.side * (settings.canopy.depth_m or 0.5)
+        start_m = np.where(boom.down, -boom.width_m / 2, -boom.throw_m)
+        end_m = np.where(boom.down, boom.width_m / 2, beyond_m)
+        self._spread_m = 1j * np.linspace(start_m, end_m, 9).T
+        self._spread_gap_m = abs(end_m - start_m) / 16
+        self._forbidden = np.ones(len(boom.side), bool)
+
+    def refill(self) -> None:
+        self.tank_l = self._settings.job.tank_l or math.nan
+
+    def start_next(self) -> None:
+        self.number += 1
+        self.coverage.clear()
+        self._last_flow_s = None
+
+    def expire(self, now_s: float) -> None:
+        ends_after_s = 3600 * self._settings.job.ends_after_h
+        if self._last_flow_s is not None and now_s - self._last_flow_s > ends_after_s:
+            self.start_next()
+
+    def resume(
+        self,
+        stamp_s: float,
+        nozzles: Array,
+        latitude_deg: Array,
+        longitude_deg: Array,
+        course_deg: Array,
+    ) -> None:
+        """Take back logged commands that sprayed, the last of them at `stamp_s`."""
+        self._last_flow_s = stamp_s
+        if (placed := np.isfinite(latitude_deg + longitude_deg + course_deg)).any():
+            latitude_deg, longitude_deg = latitude_deg[placed], longitude_deg[placed]
+            frame = self._georeference.anchor(latitude_deg[0], longitude_deg[0])
+            east_m, north_m = frame.to_metres(latitude_deg, longitude_deg)
+            forward = np.exp(1j * np.radians(90 - course_deg[placed]))
+            self.coverage.mark(nozzles[placed], east_m + 1j * north_m, forward)
+            self._inputs.needs_fix, self._coverage_frame = True, None
+
+    def forbidden(self, landing: Landing) -> Array:
+        """For each nozzle, whether any of a command's spray could reach a buffer."""
+        if self.zones is None:
+            return np.zeros(len(self._boom.side), bool)
+        points_m = landing.centre_m[..., None] + landing.forward[..., None] * self._spread_m
+        field_m = self._georeference.to_field(points_m)
+        if not self.zones.is_near(field_m.flat[0]):
+            return np.ones(len(self._boom.side), bool)
+        clearance_m = self.zones.clearance_m(field_m) - self._georeference.doubt_m(points_m)
+        valve = self._settings.valve
+        lag_s = max(valve.open_lag_s, valve.close_lag_s) + 2 * TICK_S
+        # The spots for the two lags are checked, so half the way between them must be clear too.
+        needed_m = abs(landing.centre_m[0] - landing.centre_m[1]) / 2 + self._spread_gap_m
+        needed_m += abs(landing.speed_m_s[0]) * 2 * TICK_S + _SWERVE_M_S2 / 2 * lag_s**2
+        self._forbidden = clearance_m.min(axis=(0, 2)) < needed_m + _REOPEN_M * self._forbidden
+        return self._forbidden
+
+    def already_sprayed(self, field_m: Array, forward: complex) -> Array:
+        # Without a fix, coverage is kept in odom and lasts only as long as odom does.
+        frame = None if self._georeference.frame else self._inputs.jumps
+        if frame != self._coverage_frame:
+            self._coverage_frame = frame
+            self.coverage.clear()
+        if not self._settings.job.skip_sprayed:
+            return np.zeros(len(field_m), bool)
+        return self.coverage.covered(field_m, forward)
+
+    def use(self, litres: float, now_s: float) -> None:
+        if litres:
+            self._last_flow_s = now_s
+            self.tank_l = max(self.tank_l - litres, 0.0)  # stays NaN where there is no count

@@ -1,0 +1,39 @@
+"""The flow that is wanted to the flow that a valve can give."""
+
+import numpy as np
+
+from canopy_spray.arrays import Array
+from canopy_spray.spray.settings import TICK_S, Valve
+from canopy_spray.valves.nozzle_curve import NozzleCurve
+
+_PULSE_S = 0.1  # one cycle of the slowest usual PWM valve
+
+
+class Metering:
+    def __init__(self, curve: NozzleCurve, valve: Valve) -> None:
+        self._max_l_min = curve.max_flow_l_min
+        self._min_l_min = curve.flow(np.full(len(self._max_l_min), valve.min_duty))
+        # A valve that closes slower than it opens lengthens each pulse; otherwise it shortens it.
+        self._overrun_s = max(valve.close_lag_s - valve.open_lag_s, 0.0)
+        self._pulse_s = _PULSE_S + max(valve.open_lag_s - valve.close_lag_s, 0.0)
+        self._credit_s = np.zeros(len(self._max_l_min))  # time at the minimum flow that is owed
+        self._pulsing = np.zeros(len(self._max_l_min), bool)
+
+    def flow(self, wanted_l_min: Array, full_l_min: Array) -> Array:
+        """Within the valve's range or zero, and on average never over the full rate."""
+        flow_l_min = np.minimum(wanted_l_min, self._max_l_min)
+        low = (flow_l_min > 0) & (flow_l_min < self._min_l_min)
+        # At a crown's edge, round to the minimum or to nothing. If even the full rate is under
+        # the minimum, earn each pulse before giving it.
+        earning = low & (full_l_min < self._min_l_min)
+        on = flow_l_min >= self._min_l_min / 2
+        if earning.any():
+            self._credit_s += TICK_S * flow_l_min / np.maximum(self._min_l_min, 1e-9)
+            starting = ~self._pulsing & (self._credit_s >= self._pulse_s + self._overrun_s)
+            self._credit_s -= starting * self._overrun_s
+            self._pulsing = starting | (self._pulsing & (self._credit_s >= TICK_S))
+            self._credit_s -= self._pulsing * TICK_S
+            on = np.where(earning, self._pulsing, on)
+        self._credit_s *= earning
+        self._pulsing &= earning
+        return np.where(low, on * self._min_l_min, flow_l_min)
