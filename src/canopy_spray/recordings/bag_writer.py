@@ -14,10 +14,10 @@ _METADATA_VERSION = 8  # version 9 writes QoS in a form that Humble cannot parse
 
 
 @cache
-def stock_types() -> "Typestore":
+def stock_types(distro: str = "ros2_jazzy") -> "Typestore":
     """ROS 2's own message types."""
     typesys = import_extra("rosbags.typesys", "bags")
-    store: Typestore = typesys.get_typestore(typesys.Stores.ROS2_JAZZY)
+    store: Typestore = typesys.get_typestore(typesys.Stores(distro))
     return store
 
 

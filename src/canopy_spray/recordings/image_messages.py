@@ -62,6 +62,7 @@ def decode_image(message: Any, min_width: int | None = None) -> Image:
 
 def raw_rows(message: Any) -> Array:
     """An Image's bytes as (height, step), once its sizes are known to add up."""
+    _refuse_video(message.encoding)
     return _rows(message.data, message.height, message.step)
 
 
@@ -73,6 +74,7 @@ def raw_to_bgr(rows: Array, message: Any, min_width: int | None = None) -> Image
     if encoding.startswith(_COLOURLESS):
         raise _colourless(message.encoding)
     if encoding not in _LAYOUTS:
+        _refuse_video(encoding)
         raise InputError(
             f"the camera's encoding {message.encoding!r} is not supported; "
             "set its driver to bgr8, rgb8, yuyv, uyvy, nv12 or a Bayer encoding"
@@ -142,15 +144,19 @@ def _colourless(what: str) -> InputError:
     )
 
 
+def _refuse_video(what: str) -> None:
+    if any(codec in what.lower() for codec in _VIDEO_CODECS):
+        raise InputError(
+            f"the camera sends a video stream ({what}), not single pictures; have its driver "
+            "decode it (decoded_output in psdk_ros2), or republish it as raw or JPEG frames"
+        )
+
+
 def _decode_compressed(message: Any, min_width: int | None) -> Image:
     # image_transport writes "SOURCE_ENCODING; CODEC compressed STORED_ENCODING".
     described = message.format.lower()
     source, stored = described.partition(";")[0], described.partition("compressed")[2].strip()
-    if any(codec in described for codec in _VIDEO_CODECS):
-        raise InputError(
-            f"the camera sends a video stream ({message.format}), not single pictures; "
-            "decode it to raw or JPEG frames first, for example with ffmpeg_image_transport"
-        )
+    _refuse_video(described)
     data = np.frombuffer(message.data, np.uint8)
     jpeg_width, jpeg_channels = _check_header(data)
     if "compresseddepth" in described:
@@ -173,13 +179,13 @@ def _check_header(data: Array) -> tuple[int, int]:
     width = height = channels = 0
     if view[:8] == _PNG_MAGIC and len(view) >= 24:
         width, height = struct.unpack_from(">II", view, 16)
-    elif view[:2] == b"\xff\xd8":
+    elif bytes(view[:2]) == b"\xff\xd8":
         at = 2
         while at + 10 <= len(view) and view[at + 1] not in _JPEG_FRAME_MARKERS:
             at += 1 if view[at + 1] == 0xFF else 2 + (view[at + 2] << 8) + view[at + 3]
         # OpenCV would fill the missing part of a torn JPEG with grey, which reads as no canopy.
         if at + 10 > len(view) or (
-            view[-2:] != b"\xff\xd9" and b"\xff\xd9" not in bytes(view[at:])
+            bytes(view[-2:]) != b"\xff\xd9" and b"\xff\xd9" not in bytes(view[at:])
         ):
             raise InputError("a JPEG frame is cut short; check the camera's driver and cable")
         height, width, channels = struct.unpack_from(">HHB", view, at + 5)

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from canopy_spray.errors import InputError
+from canopy_spray.recordings.bag_files import is_bag
 
 if TYPE_CHECKING:
     from canopy_spray.recordings.dji_flight import FlightOptions
-
-BAG_SUFFIXES = (".mcap", ".db3", ".bag", ".mcap.zstd", ".db3.zstd", ".bag.active")
 
 
 class Topic(NamedTuple):
@@ -56,16 +55,10 @@ def open_recording(path: str | Path, options: "FlightOptions | None" = None) -> 
         from canopy_spray.recordings.bag import Bag
 
         return Bag(path)
+    if path.is_dir() and not any(path.glob("*.[jJ][pP]*[gG]")):
+        for inner in sorted(path.iterdir()):
+            if inner.is_dir() and is_bag(inner):
+                raise InputError(f"{path} is not itself a bag; give one inside it, such as {inner}")
     from canopy_spray.recordings.dji_recording import DjiRecording
 
     return DjiRecording(path, options)
-
-
-def is_bag(path: Path) -> bool:
-    """Whether this is a bag's file or folder, going by names alone."""
-    files = path.iterdir() if path.is_dir() else [path]
-    return any(
-        file.name == "metadata.yaml"
-        or (file.name.lower().endswith(BAG_SUFFIXES) and file.is_file())
-        for file in files
-    )

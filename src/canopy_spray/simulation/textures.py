@@ -67,7 +67,7 @@ class Ground:
         left_m, bottom_m = self._corner_m.tolist()
         column = np.clip((x_m - left_m) / _GROUND_TEXEL_M, 0, width - 2)
         row = np.clip((y_m - bottom_m) / _GROUND_TEXEL_M, 0, height - 2)
-        return cv2.remap(self._colour, column, row, cv2.INTER_LINEAR)
+        return np.asarray(cv2.remap(self._colour, column, row, cv2.INTER_LINEAR))
 
     def _shadows(self, trees: list[Tree], width: int, height: int) -> Array:
         shadow = np.zeros((height, width), np.uint8)
@@ -92,7 +92,7 @@ def _grass_tile(random: np.random.Generator) -> Array:
         return cv2.resize(values, (_TILE_PX, _TILE_PX), interpolation=cv2.INTER_CUBIC)
 
     light = 128 + 20 * grain(300, 150) + 12 * grain(96, 96) + 7 * grain(32, 32)
-    return cv2.convertScaleAbs(cv2.merge([light, light, light + 6 * grain(128, 128)]))
+    return cv2.convertScaleAbs(np.dstack([light, light, light + 6 * grain(128, 128)]))
 
 
 def _leaf_tile(random: np.random.Generator) -> Array:
