@@ -79,10 +79,6 @@ def parameter_file(scenario: Scenario, model: str) -> dict[str, Any]:
     sections: dict[str, dict[str, Any]] = {
         mounted.node: {
             "model": model,
-            "topics": {
-                "image": f"{mounted.namespace}/image_raw",
-                "camera_info": f"{mounted.namespace}/camera_info",
-            },
             "camera": {
                 "position_m": _floats(mounted.position_m),
                 "rpy_deg": _floats(mounted.rpy_deg),

@@ -125,8 +125,10 @@ def _ground(duration_s: float | None, frame_width_px: int, seed: int) -> Scenari
             )
             for side, y in sides.items()
         ),
-        # To the part of a rounded crown that makes its outline, a little behind its nearest leaf.
-        canopy_parameters={"row_distance_m": 2.2, "crown_width_m": planting.crown_width_m},
+        canopy_parameters={
+            "row_distance_m": (planting.row_spacing_m - planting.crown_width_m) / 2,
+            "crown_width_m": planting.crown_width_m,
+        },
         teaching_shots=((0, 2.9), (0, 20.5)),  # a sunny face and a shaded one
         nozzles=tuple(
             Nozzle(f"{side}{index}", (-1.0, 0.5 * y, z_m), side)
