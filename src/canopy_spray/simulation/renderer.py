@@ -9,7 +9,7 @@ import numpy as np
 from canopy_spray.arrays import Array, Image
 from canopy_spray.canopy.camera import Camera, PlacedCamera
 from canopy_spray.simulation.orchard import Tree
-from canopy_spray.simulation.textures import GREEN, SKY_LIGHT, SUN, Detail, Ground
+from canopy_spray.simulation.textures import LEAF_GREEN, SKY_LIGHT, SUN, Detail, Ground
 
 NO_TREE = -1
 _HORIZON_M = 500.0
@@ -32,7 +32,7 @@ class Renderer:
         self._detail, self._ground = Detail(random), Ground(trees, random)
         solids = []
         for index, tree in enumerate(trees):
-            green = GREEN * random.uniform(0.9, 1.1) * random.normal(1, 0.04, 3)
+            green = LEAF_GREEN * random.uniform(0.9, 1.1) * random.normal(1, 0.04, 3)
             for centre_m, radii_m in zip(tree.lobe_centres_m, tree.lobe_radii_m, strict=True):
                 solids.append([*centre_m, *radii_m, *green, index])
             trunk_radii_m = (_TRUNK_RADIUS_M, _TRUNK_RADIUS_M, tree.lobe_centres_m[0, 2])

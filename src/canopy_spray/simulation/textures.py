@@ -6,16 +6,16 @@ import numpy as np
 from canopy_spray.arrays import Array
 from canopy_spray.simulation.orchard import Tree
 
-GRASS, LEAVES = 0, 1
 SUN = np.array([0.45, -0.45, 0.77])  # towards it
 SKY_LIGHT = np.array([0.50, 0.44, 0.38], np.float32)  # BGR, as a share of full sun
-GREEN = np.array([58, 128, 92], np.float32)  # of the leaves and the grass alike
+LEAF_GREEN = np.array([60, 127, 94], np.float32)
 
 _TILE_PX = 512
 _TEXEL_M = 0.008
 _BLUR_LEVELS = 6
 _GROUND_TEXEL_M = 0.08
 _GROUND_MARGIN_M = 15.0
+_GRASS_GREEN = np.array([56, 130, 90], np.float32)
 _SOIL = np.array([96, 124, 146], np.float32)
 
 
@@ -31,10 +31,10 @@ class Detail:
                 tiles.append(cv2.resize(small, (_TILE_PX, _TILE_PX)))
         self._atlas = np.vstack(tiles)
 
-    def sample(self, material: Array, u_m: Array, v_m: Array, pixel_m: Array) -> Array:
+    def sample(self, is_leaf: Array, u_m: Array, v_m: Array, pixel_m: Array) -> Array:
         """BGR gains, where 128 is one. `pixel_m` is the size of a pixel on the surface."""
         level = np.clip(np.log2(pixel_m / _TEXEL_M) + 0.3, 0, _BLUR_LEVELS - 1)
-        tile = np.floor(level) + material * np.float32(_BLUR_LEVELS)
+        tile = np.floor(level) + is_leaf * np.float32(_BLUR_LEVELS)
         column, row = (_wrapped(metres / (_TEXEL_M * _TILE_PX)) for metres in (u_m, v_m))
         return cv2.remap(self._atlas, column, row + tile * _TILE_PX, cv2.INTER_LINEAR)
 
@@ -54,12 +54,14 @@ class Ground:
             return cv2.resize(values, (width, height), interpolation=cv2.INTER_CUBIC)[..., None]
 
         dryness = noise(2.0) * np.array([-0.02, 0.02, 0.07], np.float32)
-        grass = GREEN * (1 + 0.06 * noise(3.0) + 0.05 * noise(0.4) + dryness)
+        grass = _GRASS_GREEN * (1 + 0.06 * noise(3.0) + 0.05 * noise(0.4) + dryness)
         bare = np.clip(noise(2.5) + 0.4 * noise(0.3) - 1.1, 0, 0.8)
         shadow = self._shadows(trees, width, height)[..., None]
         shadow *= np.clip(1.2 + 0.25 * noise(0.15), 0, 1)  # flecks of sun
         colour = (grass + bare * (_SOIL - grass)) * (1 - shadow * (1 - SKY_LIGHT))
-        colour[:2] = colour[-2:] = colour[:, :2] = colour[:, -2:] = GREEN  # on to the horizon
+        colour[:2] = colour[-2:] = colour[:, :2] = colour[:, -2:] = (
+            _GRASS_GREEN  # on to the horizon
+        )
         self._colour = cv2.convertScaleAbs(colour)
 
     def sample(self, x_m: Array, y_m: Array) -> Array:
