@@ -8,14 +8,14 @@ from canopy_spray.simulation.orchard import Tree
 
 SUN = np.array([0.45, -0.45, 0.77])  # towards it
 SKY_LIGHT = np.array([0.50, 0.44, 0.38], np.float32)  # BGR, as a share of full sun
-LEAF_GREEN = np.array([60, 127, 94], np.float32)
+LEAF_GREEN = np.array([59, 127, 93], np.float32)
 
 _TILE_PX = 512
 _TEXEL_M = 0.008
 _BLUR_LEVELS = 6
 _GROUND_TEXEL_M = 0.08
 _GROUND_MARGIN_M = 15.0
-_GRASS_GREEN = np.array([56, 130, 90], np.float32)
+_GRASS_GREEN = np.array([57, 129, 91], np.float32)
 _SOIL = np.array([96, 124, 146], np.float32)
 
 
