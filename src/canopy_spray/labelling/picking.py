@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from canopy_spray.arrays import Array, Image
 from canopy_spray.errors import InputError, suggest
+from canopy_spray.recordings.bag_files import is_bag
 from canopy_spray.recordings.image_messages import decode_image
 from canopy_spray.recordings.images import (
     IMAGE_SUFFIXES,
@@ -19,7 +20,7 @@ from canopy_spray.recordings.images import (
     read_image,
     write_image,
 )
-from canopy_spray.recordings.recording import is_bag, open_recording
+from canopy_spray.recordings.recording import open_recording
 from canopy_spray.recordings.video import Video, is_video
 from canopy_spray.segmentation.base import shrink
 from canopy_spray.segmentation.trust import Trust

@@ -1,0 +1,69 @@
+"""`canopy-spray report`: a flow log to its report, as-applied map and spray record."""
+
+import argparse
+from pathlib import Path
+
+from canopy_spray.errors import InputError
+from canopy_spray.outputs import check_unused, fresh_folder
+from canopy_spray.reports.spray_as_applied import AsApplied
+from canopy_spray.reports.spray_job import FLOW_BASIS, Job
+from canopy_spray.reports.spray_record import Product, Treatment, record_rows, write_record
+from canopy_spray.reports.spray_report import litres_text, write_job_report
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("log", type=Path, help="the folder that holds flow.csv and log.json")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="default: LOG/report")
+    record = parser.add_argument_group("spray record (EU 2023/564), from a live log")
+    record.add_argument(
+        "--product",
+        nargs=3,
+        action="append",
+        metavar=("NAME", "AUTHORISATION", "AMOUNT"),
+        help="AMOUNT is what went into the tank, like 250g/100L; repeat it for a mix",
+    )
+    record.add_argument("--crop", default="", metavar="EPPO_CODE", help="such as OLVEU or VITVI")
+    record.add_argument("--growth-stage", default="", metavar="BBCH", help="such as 71")
+    record.add_argument("--parcel", default="", help="its identifier in the aid application")
+    record.add_argument("--area-ha", type=float, help="default: the ground that got spray")
+
+
+def run(args: argparse.Namespace) -> None:
+    log_folder = args.log.parent if args.log.is_file() else args.log
+    out = args.out or log_folder / "report"
+    check_unused(out)
+    treatment = _treatment(args)
+    job = Job(log_folder)
+    applied = AsApplied(job) if job.has_fix and not job.simulated else None
+    rows = record_rows(job, applied, treatment) if treatment else []
+
+    summary = write_job_report(job, fresh_folder(out))
+    print(f"{litres_text(summary['litres_used'])} ({FLOW_BASIS}). Wrote {out / 'report.html'}")
+    if job.simulated:
+        print("The log is simulated, so it gives no as-applied map and no spray record.")
+        return
+    if applied:
+        applied.write_geojson(out / "as_applied.geojson")
+        print(f"Wrote {out / 'as_applied.geojson'}")
+    unplaced_l = job.used_l.sum(dtype=float) - (applied.patches.used_l.sum() if applied else 0.0)
+    if unplaced_l > 0.005:
+        print(f"{litres_text(unplaced_l)} had no GNSS fix, and is on no as-applied map.")
+    if rows:
+        write_record(rows, out / "spray_record.csv")
+        print(f"Wrote {out / 'spray_record.csv'}")
+    else:
+        print("For a spray record too, pass --product and --crop.")
+
+
+def _treatment(args: argparse.Namespace) -> Treatment | None:
+    if not args.product:
+        if args.crop or args.growth_stage or args.parcel or args.area_ha is not None:
+            raise InputError("a spray record needs --product NAME AUTHORISATION AMOUNT; add it")
+        return None
+    return Treatment(
+        [Product.from_words(*words) for words in args.product],
+        args.crop.strip().upper(),
+        args.growth_stage.upper().replace(" ", "").removeprefix("BBCH"),
+        args.parcel.strip(),
+        args.area_ha,
+    )

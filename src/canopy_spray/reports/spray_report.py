@@ -1,0 +1,82 @@
+"""report.html and summary.json for a flow log."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from canopy_spray.errors import InputError
+from canopy_spray.reports.page import data_uri, encoded_uri, render_page
+from canopy_spray.reports.spray_job import Job
+from canopy_spray.reports.spray_pictures import (
+    CHART_SIZE,
+    COLOURS,
+    draw_chart,
+    draw_map,
+    draw_walls,
+)
+from canopy_spray.spray.reasons import REASONS, ROUTINE
+
+MAX_OVERLAYS = 6
+_MAX_OVERLAY_BYTES = 400_000
+_OVERLAY_WIDTH_PX = 640
+
+
+def write_report(log_folder: Path, out_folder: Path) -> dict[str, Any]:
+    """Write both files into a folder that exists, and return the summary."""
+    return write_job_report(Job(log_folder), out_folder)
+
+
+def write_job_report(job: Job, out_folder: Path) -> dict[str, Any]:
+    summary, plan = job.summary(), draw_map(job)
+    page = render_page(
+        "spray_report.html",
+        summary=summary,
+        parameters=job.parameters,
+        places=([plan] if plan else []) + draw_walls(job),
+        chart=draw_chart(job),
+        chart_size=CHART_SIZE,
+        overlays=_overlays(job.folder / "overlays"),
+        colours=COLOURS,
+        meanings=REASONS,
+        faults=[hold for hold in summary["holds"] if hold["reason"] not in ROUTINE],
+        litres=litres_text,
+        duration=duration_text,
+    )
+    (out_folder / "summary.json").write_bytes(f"{json.dumps(summary, indent=2)}\n".encode())
+    (out_folder / "report.html").write_bytes(page.encode())
+    return summary
+
+
+def litres_text(litres: float) -> str:
+    decimals = 0 if abs(litres) >= 100 else 1 if abs(litres) >= 10 else 2
+    return f"{round(litres, decimals) + 0.0:.{decimals}f} L"
+
+
+def duration_text(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.2f} s" if seconds < 1 else f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def _overlays(folder: Path) -> list[tuple[str, str]]:
+    """The name and picture of a few, from start to end."""
+    paths = sorted(folder.glob("[!.]*.jpg"))
+    count = min(len(paths), MAX_OVERLAYS)
+    chosen = (paths[index] for index in np.linspace(0, len(paths) - 1, count).astype(int))
+    return [(path.stem, uri) for path in chosen if (uri := _overlay_uri(path))]
+
+
+def _overlay_uri(path: Path) -> str:
+    """Empty for a file that a power cut tore."""
+    if path.stat().st_size <= _MAX_OVERLAY_BYTES:
+        encoded = path.read_bytes()
+        return encoded_uri(encoded, "jpeg") if encoded.endswith(b"\xff\xd9") else ""
+    from canopy_spray.recordings.images import read_image
+    from canopy_spray.segmentation.working_size import with_area
+
+    try:
+        return data_uri(with_area(read_image(path), _OVERLAY_WIDTH_PX**2))
+    except InputError:
+        return ""
