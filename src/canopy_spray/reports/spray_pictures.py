@@ -96,6 +96,8 @@ def draw_map(job: Job) -> Panels | None:
     caption = "North is up." if frame else "The odometry's x points right and its y up."
     if (job.aim != "down").any():
         caption += " A wall shows as a strip, with the nozzle that sprayed it most."
+    if px_m > job.width_m.min() / 2:
+        caption += " At this scale each dot shows the fullest rate in it, so small gaps are hidden."
     if job.parameters.get("dose.model") == "constant":
         caption += " At a constant rate the camera is ignored, and everything counts as canopy."
     bar_m = round_step(width_m / 4)
@@ -122,8 +124,10 @@ def _rasterise(
     return index
 
 
-def _binned(values: Array, bins: Array, count: int) -> Array:
-    return np.bincount(bins, values, count)
+def _binned(amounts: Array, steps: Array, count: int) -> Array:
+    """Share out each tick's amount over `count` equal parts of the sum of the ticks' steps."""
+    along, total = (np.append(0.0, np.cumsum(values, dtype=float)) for values in (steps, amounts))
+    return np.diff(np.interp(np.linspace(0, along[-1], count + 1), along, total))
 
 
 def draw_walls(job: Job) -> list[Panels]:
@@ -135,31 +139,27 @@ def draw_walls(job: Job) -> list[Panels]:
 def _draw_wall(job: Job, side: str) -> Panels:
     nozzles = np.flatnonzero(job.aim == side)
     moved_m = job.moved_m[:, nozzles].mean(axis=1)
-    along_m = np.cumsum(moved_m, dtype=float)
-    length_m = float(along_m[-1])
-    # No more columns than ticks, so that every column has one.
-    count = int(np.clip(length_m / moved_m.max() / 1.5, 1, SIDE_PX))
-    bins = np.minimum((along_m / length_m * count).astype(int), count - 1)
+    length_m = float(moved_m.sum())
     middle_m, half_m = job.per_nozzle("nozzles.z_m"), job.width_m / 2
     low_m, high_m = (middle_m - half_m)[nozzles].min(), (middle_m + half_m)[nozzles].max()
     height_px = int(np.clip(SIDE_PX * (high_m - low_m) / length_m, 80, 240))
     row_m = np.linspace(high_m, low_m, height_px)
-    walls = np.full((2, height_px, count, 3), 255, np.uint8)
+    walls = np.full((2, height_px, SIDE_PX, 3), 255, np.uint8)
     for nozzle in nozzles:
         cover = job.columns["cover"][:, nozzle]
-        seen = _binned(np.isfinite(cover), bins, count)
-        held, *litres = (
-            _binned(values[:, nozzle], bins, count)
-            for values in (job.held, job.used_l, job.blanket_l, job.short_l)
+        seen_m, covered_m, held_m = (
+            _binned(share * moved_m, moved_m, SIDE_PX)
+            for share in (np.isfinite(cover), np.nan_to_num(cover), job.held[:, nozzle])
         )
-        mean_cover = _binned(np.nan_to_num(cover), bins, count) / np.where(seen, seen, np.nan)
-        bands = _colours(mean_cover, held / np.bincount(bins, None, count).clip(1), *litres)
+        litres = (
+            _binned(amounts[:, nozzle], moved_m, SIDE_PX)
+            for amounts in (job.used_l, job.blanket_l, job.short_l)
+        )
+        mean_cover = covered_m / np.where(seen_m > 0, seen_m, np.nan)
+        bands = _colours(mean_cover, held_m * SIDE_PX / length_m, *litres)
         rows = np.abs(row_m - middle_m[nozzle]) <= half_m[nozzle] + 1e-9
         walls[:, rows] = np.array(bands)[:, None]
-    canopy, spray = (
-        data_uri(cv2.resize(wall, (SIDE_PX, height_px), interpolation=cv2.INTER_NEAREST), "png")
-        for wall in walls
-    )
+    canopy, spray = (data_uri(wall, "png") for wall in walls)
     caption = (
         f"{length_m:.0f} m of travel from left to right, and {high_m - low_m:.1f} m of height, "
         "which is not to the same scale. Each band is one nozzle."
@@ -186,15 +186,12 @@ def draw_chart(job: Job) -> Chart | None:
     if not duration_s:
         return None
     width, height = CHART_SIZE
-    count = int(np.clip(duration_s / job.tick_s.max() / 1.5, 1, width // 2))
-    begins_s = np.cumsum(job.tick_s) - job.tick_s
-    bins = np.minimum((begins_s / duration_s * count).astype(int), count - 1)
-    minutes = np.maximum(_binned(job.tick_s, bins, count), 1e-9) / 60
+    count = min(len(job.tick_s), width // 2)
     used, short, blanket = (
-        _binned(litres.sum(axis=1), bins, count) / minutes
+        _binned(litres.sum(axis=1), job.tick_s, count) * 60 * count / duration_s
         for litres in (job.used_l, job.short_l, job.blanket_l)
     )
-    held = _binned(job.held.mean(axis=1) * job.tick_s / 60, bins, count) / minutes
+    held = _binned(job.held.mean(axis=1) * job.tick_s, job.tick_s, count) * count / duration_s
     top_l_min = 1.05 * float(max((used + short).max(), blanket.max())) or 1.0
     xs = np.repeat(np.linspace(0, width, count + 1), 2)
 
