@@ -25,7 +25,7 @@ def add_settings(parser: ArgumentParser, settings: Any, title: str) -> None:
             _option(entry.name),
             type=entry.kind,
             metavar="|".join(entry.choices) or "N",
-            help=entry.description + default,
+            help=entry.description.replace("`", "").replace("%", "%%") + default,
         )
 
 

@@ -25,7 +25,7 @@ def override(track: Track, options: FlightOptions) -> Track:
     if options.heading_deg is not None:
         track = replace(track, heading_deg=options.heading_deg * ones, roll_deg=0 * ones)
     elif options.heading_from_course_deg is not None:
-        heading_deg = course_deg(track) + options.heading_from_course_deg
+        heading_deg = (course_deg(track) + options.heading_from_course_deg + 180) % 360 - 180
         track = replace(track, heading_deg=heading_deg, roll_deg=0 * ones)
     elif options.heading_offset_deg is not None:
         track = replace(track, heading_deg=track.heading_deg + options.heading_offset_deg)

@@ -12,6 +12,7 @@ import numpy as np
 from canopy_spray.canopy import rotations
 from canopy_spray.errors import InputError
 from canopy_spray.geodesy import LocalFrame
+from canopy_spray.recordings import bag_messages
 from canopy_spray.recordings.bag_writer import header, message_type
 from canopy_spray.recordings.dji_flight import FlightOptions, read_flight
 from canopy_spray.recordings.recording import Received, Recording, Topic
@@ -48,7 +49,7 @@ class DjiRecording(Recording):
             raise InputError(f"{path} spans over {MAX_SPAN_S // 3600} hours; give a single flight")
         self.notes = flight.notes
         self.notes += [flight.clock_note, "The ground was taken as level with the take-off point."]
-        self._origin_ns = round(time_s[0] * 1e6) * 1000
+        self._origin_ns = round(float(time_s[0]) * 1e6) * 1000
         self._lay_out_poses()
         every_nth = np.floor((time_s - time_s[0] + 1e-4) * MAX_FRAME_RATE_HZ)
         self._samples: list[int] = np.unique(every_nth, return_index=True)[1].tolist()
@@ -105,58 +106,29 @@ class DjiRecording(Recording):
         elapsed_s = float(time_s - self._flight.track.time_s[0])
         return self._origin_ns + round(elapsed_s * 1e5) * 10_000
 
-    def _pose_messages(self, topic: str, fields_at: Any) -> Iterator[Received]:
-        kind = message_type(_POSE_TOPICS[topic])
+    def _pose_messages(self, topic: str, build: Callable[[int, int], Any]) -> Iterator[Received]:
         for tick, time_s in enumerate(self._poses.time_s):
             stamp_ns = self._stamp_ns(time_s)
-            frame_id = "base_link" if topic == "/fix" else "odom"
-            yield Received(topic, stamp_ns, kind(header(stamp_ns, frame_id), *fields_at(tick)))
+            yield Received(topic, stamp_ns, build(stamp_ns, tick))
 
-    def _odometry(self, tick: int) -> tuple[Any, ...]:
-        *position_m, yaw_rad = self._states[tick].tolist()
-        body = rotations.from_vector([0, 0, yaw_rad])
-        pose = _geometry(
-            "Pose",
-            _geometry("Point", *position_m),
-            _geometry("Quaternion", *rotations.to_quaternion(body)),
-        )
-        twist = _geometry(
-            "Twist",
-            _geometry("Vector3", *(self._rates[tick, :3] @ body).tolist()),
-            _geometry("Vector3", 0.0, 0.0, float(self._rates[tick, 3])),
-        )
-        return (
-            "base_link",
-            _geometry("PoseWithCovariance", pose, np.zeros(36)),
-            _geometry("TwistWithCovariance", twist, np.zeros(36)),
-        )
+    def _odometry(self, stamp_ns: int, tick: int) -> Any:
+        state, rate = self._states[tick], self._rates[tick]
+        body, turn_rad_s = rotations.from_vector([0, 0, state[3]]), np.array([0, 0, rate[3]])
+        return bag_messages.odometry(stamp_ns, state[:3], body, rate[:3] @ body, turn_rad_s)
 
-    def _fix(self, tick: int) -> tuple[Any, ...]:
-        status = message_type("sensor_msgs/msg/NavSatStatus")(status=0, service=1)
-        latitude, longitude = self._poses.latitude_deg[tick], self._poses.longitude_deg[tick]
-        return status, float(latitude), float(longitude), math.nan, np.zeros(9), 0
+    def _fix(self, stamp_ns: int, tick: int) -> Any:
+        poses = self._poses
+        return bag_messages.fix(stamp_ns, poses.latitude_deg[tick], poses.longitude_deg[tick])
 
-    def _gimbal(self, tick: int) -> tuple[Any, ...]:
+    def _gimbal(self, stamp_ns: int, tick: int) -> Any:
         roll, pitch, yaw = self._rpy_rad[tick].tolist()
-        return (_geometry("Vector3", roll, pitch, rotations.wrap_rad(yaw)),)
+        angles = bag_messages.geometry("Vector3", roll, pitch, rotations.wrap_rad(yaw))
+        return bag_messages.geometry("Vector3Stamped", header(stamp_ns, "odom"), angles)
 
     def _camera_infos(self) -> Iterator[Received]:
-        camera = self._camera
         for sample in self._samples:
             stamp_ns = self._stamp_ns(self._flight.track.time_s[sample])
-            info = message_type("sensor_msgs/msg/CameraInfo")(
-                header=header(stamp_ns, "camera"),
-                height=camera.height,
-                width=camera.width,
-                distortion_model="plumb_bob",
-                d=np.r_[camera.distortion, np.zeros(5)][:5],
-                k=camera.matrix.ravel(),
-                r=np.eye(3).ravel(),
-                p=np.c_[camera.matrix, np.zeros(3)].ravel(),
-                binning_x=0,
-                binning_y=0,
-                roi=message_type("sensor_msgs/msg/RegionOfInterest")(0, 0, 0, 0, False),
-            )
+            info = bag_messages.camera_info(stamp_ns, self._camera)
             yield Received("/camera/camera_info", stamp_ns, info)
 
     def _images(self) -> Iterator[Received]:
@@ -172,7 +144,3 @@ class DjiRecording(Recording):
                 header(stamp_ns, "camera"), height, width, "bgr8", 0, 3 * width, pixels
             )
             yield Received("/camera/image_raw", stamp_ns, image)
-
-
-def _geometry(name: str, *fields: Any) -> Any:
-    return message_type(f"geometry_msgs/msg/{name}")(*fields)

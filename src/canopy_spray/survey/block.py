@@ -1,0 +1,117 @@
+"""A canopy map to all that a survey finds: trees, rows, gaps and a prescription."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from rasterio import features
+from rasterio.transform import Affine
+from shapely.geometry import MultiPoint, Point
+from shapely.prepared import prep
+
+from canopy_spray.arrays import Array
+from canopy_spray.errors import InputError
+from canopy_spray.spray.dose import M2_PER_HA, Dose
+from canopy_spray.survey.canopy_map import UNSEEN, CanopyMap, Grid
+from canopy_spray.survey.fence import Fence
+from canopy_spray.survey.prescription import Prescription, Zones, prescribe
+from canopy_spray.survey.rows import Rows, find_gaps, find_rows
+from canopy_spray.survey.settings import SurveySettings
+from canopy_spray.survey.trees import Tree, find_trees
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    canopy: CanopyMap
+    trees: list[Tree]
+    rows: Rows | None
+    gaps_m: Array
+    boundary: Any  # a shapely shape in local metres
+    prescription: Prescription | None
+    notes: list[str]
+
+    def summary(self) -> dict[str, Any]:
+        figures: dict[str, Any] = {
+            "trees": len(self.trees),
+            "gaps": len(self.gaps_m),
+            "frames_used": self.canopy.frames_used,
+            "block_area_ha": round(self.boundary.area / M2_PER_HA, 4),
+            "crown_area_m2": round(sum(tree.area_m2 for tree in self.trees), 1),
+        }
+        if self.rows:
+            figures["row_heading_deg"] = round(self.rows.heading_deg, 1)
+            figures["tree_spacing_m"] = round(self.rows.tree_spacing_m, 2)
+            figures["row_spacing_m"] = self.rows.row_spacing_m and round(self.rows.row_spacing_m, 2)
+        if self.prescription:
+            figures["crown_litres"] = round(float(self.prescription.tree_litres.sum()), 2)
+            figures["prescription_litres"] = round(self.prescription.litres, 2)
+            figures["blanket_litres"] = round(self.prescription.blanket_litres, 2)
+        return figures
+
+
+def survey_block(
+    canopy: CanopyMap,
+    settings: SurveySettings,
+    dose: Dose | None,
+    fence: Fence,
+    span_alley: bool,
+) -> Block:
+    notes, boundary = list(canopy.notes), fence.field_m(canopy.local)
+    trees = _inside(find_trees(canopy, settings), boundary)
+    trees_m = np.array([tree.position_m for tree in trees])
+    rows = find_rows(trees_m, settings.row_heading_deg)
+    gaps_m = find_gaps(trees_m, rows, canopy) if rows else np.zeros(0, complex)
+    if rows is None:
+        notes.append("No straight rows were found, so no gaps are listed.")
+    zones = Zones.choose(settings, rows, span_alley)
+    if boundary is None:
+        boundary = _round(trees, zones)
+        notes.append(
+            "The boundary was drawn round every tree found, hedges and neighbours' trees too. "
+            "Pass --boundary to keep to your block."
+        )
+    boundary = fence.without_zones(boundary, canopy.local)
+    if cut := sum(tree.is_cut for tree in trees):
+        notes.append(f"Trees at the edge of what was seen, and so measured small: {cut}.")
+    if (unseen := _unseen_share(canopy, boundary)) >= 0.01:
+        notes.append(f"{unseen:.0%} of the block was not seen, so any trees there are missing.")
+    prescription = None
+    if dose:
+        prescription = prescribe(trees, dose, zones, boundary, canopy.local, strict=fence.is_set)
+    return Block(canopy, trees, rows, gaps_m, boundary, prescription, notes)
+
+
+def _inside(trees: list[Tree], boundary: Any) -> list[Tree]:
+    if not trees:
+        raise InputError(
+            "no trees were found; teach a model on frames from this flight, with canopy-spray "
+            "label and canopy-spray teach"
+        )
+    if boundary is not None:
+        field = prep(boundary)
+        trees = [t for t in trees if field.contains(Point(t.position_m.real, t.position_m.imag))]
+    if not trees:
+        raise InputError("no tree lies inside the boundary; check that it is this block's")
+    return trees
+
+
+def _round(trees: list[Tree], zones: Zones) -> Any:
+    """The convex hull of the zones."""
+    if zones.alleys:
+        points_m, margin_m = np.concatenate([zones.outline_m(tree) for tree in trees]), 0.0
+    else:
+        points_m, margin_m = np.concatenate([tree.outline_m for tree in trees]), zones.margin_m
+    corners = cv2.convexHull(np.column_stack([points_m.real, points_m.imag]).astype(np.float32))
+    return MultiPoint(corners[:, 0].tolist()).convex_hull.buffer(margin_m, 3)
+
+
+def _unseen_share(canopy: CanopyMap, boundary: Any) -> float:
+    west, south, east, north = boundary.bounds
+    grid = Grid.covering(boundary.bounds, max(east - west, north - south) / 300)
+    to_metres = Affine(grid.cell_m, 0, grid.corner_m.real, 0, -grid.cell_m, grid.corner_m.imag)
+    inside = features.geometry_mask(
+        [boundary], grid.shape, to_metres, all_touched=True, invert=True
+    )
+    rows, columns = np.nonzero(inside)
+    return float((canopy.belief_at(grid.points_m(columns, rows)) == UNSEEN).mean())

@@ -1,0 +1,101 @@
+"""Segment an orthomosaic in overlapping windows, blended so that no seam shows."""
+
+import math
+from collections import Counter
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from canopy_spray.arrays import Array, Image, Mask
+from canopy_spray.errors import InputError
+from canopy_spray.recordings.orthomosaic import Orthomosaic
+from canopy_spray.segmentation.base import Segmenter
+from canopy_spray.survey import canopy_map
+from canopy_spray.survey.canopy_map import CanopyMap, Grid
+from canopy_spray.survey.workers import Progress, in_parallel
+
+_FINEST_CELL_M = 0.06
+_ALIGN_PX = 32  # windows keep in step with a segmenter's image pyramid
+_BLEND_PX = 32
+
+
+def map_orthomosaic(
+    path: Path, segmenter: Segmenter, window_m: float, progress: Progress
+) -> CanopyMap:
+    notes = []
+    if segmenter.working_metres_per_px:
+        side, pixel_m = 1024, segmenter.working_metres_per_px
+        border = _ALIGN_PX * min(math.ceil(segmenter.context_px / _ALIGN_PX), 8)
+    else:
+        side, pixel_m, border = 640, window_m / 640, 64
+        notes.append(
+            f"The segmenter knows no scale, so it was shown {window_m:g} m squares. Pass "
+            "--window-m if the teaching pictures covered much more or less ground."
+        )
+    with Orthomosaic(path) as orthomosaic:
+        bounds = canopy_map.bounds_of(orthomosaic.corners_m)
+        canopy_map.check_span(bounds)
+        finest_m = max(_FINEST_CELL_M, canopy_map.smallest_cell_m(bounds))
+        px_per_cell = min(2 ** max(0, math.ceil(math.log2(finest_m / pixel_m))), _ALIGN_PX)
+        blend = _Blend(Grid.covering(bounds, pixel_m * px_per_cell), side, border, px_per_cell)
+        windows = blend.windows()
+
+        def read(window: Grid) -> tuple[Image, Mask] | None:
+            return orthomosaic.read(window.corner_m, pixel_m, side)
+
+        verdicts: Counter[str] = Counter()
+        for index, content in enumerate(in_parallel(read, windows, threads=1)):
+            progress(index + 1, len(windows))
+            if content is not None:
+                sight = segmenter.look(content[0], pixel_m)
+                verdicts[sight.doubt] += 1
+                blend.add(windows[index], sight.belief, *content)
+    if not verdicts:
+        raise InputError(f"{path} holds nothing but no-data; export it again")
+    notes += [
+        f"{count} of {verdicts.total()} windows looked {doubt}. They were kept, so check the map."
+        for doubt, count in verdicts.items()
+        if doubt
+    ]
+    return CanopyMap(
+        orthomosaic.local, blend.grid, blend.belief, blend.picture_grid, blend.picture, notes, 0
+    )
+
+
+class _Blend:
+    """Neighbouring windows' weights add up to one, so they can be summed straight into bytes."""
+
+    def __init__(self, grid: Grid, side_px: int, border_px: int, px_per_cell: int) -> None:
+        self.grid, self.picture_grid = grid, canopy_map.picture_grid(grid)
+        self.belief = np.zeros(grid.shape, np.uint8)
+        self.picture = np.full((*self.picture_grid.shape, 3), canopy_map.PICTURE_BLANK, np.uint8)
+        self._side, self._border, self._blend = (
+            px // px_per_cell for px in (side_px, border_px, _BLEND_PX)
+        )
+        from_edge = np.minimum(np.arange(self._side), np.arange(self._side)[::-1])
+        ramp = np.clip((from_edge - self._border + 0.5) / self._blend, 0, 1)
+        self._weight = np.outer(ramp, ramp).astype(np.float32)
+
+    def windows(self) -> list[Grid]:
+        lead, side = self._border + self._blend, self._side
+        step = side - 2 * self._border - self._blend
+        return [
+            self.grid.part((slice(top, top + side), slice(left, left + side)))
+            for top in range(-lead, self.grid.height - self._border, step)
+            for left in range(-lead, self.grid.width - self._border, step)
+        ]
+
+    def add(self, window: Grid, belief: Mask, image: Image, has_data: Mask) -> None:
+        size = (self._side, self._side)
+        is_used = (self._weight > 0) & (cv2.resize(has_data, size) > 127)
+        weighted = np.rint(cv2.resize(belief, size) * self._weight).astype(np.uint8)
+        weighted = np.maximum(weighted, 1) * is_used
+        on_map, in_window = self.grid.box_of(window.bounds), window.box_of(self.grid.bounds)
+        if on_map and in_window:
+            self.belief[on_map] = cv2.add(self.belief[on_map], weighted[in_window])
+        if on_picture := self.picture_grid.box_of(window.bounds):
+            target: Array = self.picture[on_picture]
+            size = (target.shape[1], target.shape[0])
+            is_shown = cv2.resize(is_used.view(np.uint8), size) > 0
+            target[is_shown] = cv2.resize(image, size, interpolation=cv2.INTER_AREA)[is_shown]

@@ -1,0 +1,194 @@
+"""Decode and segment a flight's frames, and keep a few kilobytes of each."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from canopy_spray.arrays import Array, Image
+from canopy_spray.canopy.camera import PlacedCamera
+from canopy_spray.errors import InputError
+from canopy_spray.segmentation.base import Segmenter, shrink
+from canopy_spray.survey.canopy_map import Bounds, Grid, bounds_of
+from canopy_spray.survey.shots import Level, Shot, Shots
+from canopy_spray.survey.workers import Progress, in_parallel
+
+_MIN_WIDTH_PX = 480
+_PICTURE_WIDTH_PX = 320
+_LATTICE_CELLS = 12  # the lens is modelled exactly this often, and interpolated between
+_MAX_REACH = 1.6  # ground further out than this many heights is seen too obliquely to use
+_NADIR_REACH = 0.35  # a frame's weight falls to 1/e this many heights from below the camera
+_SOFT_EDGE = 0.16  # sharpness: a crisp edge gives 1/4, and a smooth slope 1/16
+
+
+@dataclass(eq=False)
+class Sighting:
+    """One frame's canopy. Points are metres east + i north.
+
+    Alignment moves what the metadata puts at p to `below_m + shift_m + stretch * (p - below_m)`.
+    """
+
+    placed: PlacedCamera
+    crown_level: Level
+    belief_jpeg: Array = field(repr=False)
+    picture_jpeg: Array = field(repr=False)
+    shift_m: complex = 0
+    stretch: complex = 1  # a scale and a turn
+
+    @property
+    def below_m(self) -> complex:
+        return complex(*self.placed.position_m[:2])
+
+    @cached_property
+    def clearance_m(self) -> float:
+        return _clearance_m(self.placed, self.crown_level)
+
+    @cached_property
+    def _outline_m(self) -> Array:
+        """The frame's edge on the crowns, from below the camera."""
+        rays = self.placed.camera.rays(self.placed.camera.outline_px()) @ self.placed.axes.T
+        across = rays[:, 0] + 1j * rays[:, 1]
+        slope = across / np.maximum(-rays[:, 2], abs(across) / _MAX_REACH)
+        far_level_m = self.crown_level(self.below_m + slope * self.clearance_m)
+        return np.asarray(slope * (self.placed.position_m[2] - far_level_m))
+
+    @property
+    def bounds(self) -> Bounds:
+        return bounds_of(self.corrected(self.below_m + self._outline_m))
+
+    def corrected(self, points_m: Array) -> Array:
+        return self.below_m + self.shift_m + self.stretch * (points_m - self.below_m)
+
+    def uncorrected(self, point_m: complex) -> complex:
+        return self.below_m + (point_m - self.below_m - self.shift_m) / self.stretch
+
+    def draw(self, pixels: Array, grid: Grid) -> tuple[Array, Array]:
+        """A picture of the whole frame, of any size, laid on a grid; and each cell's weight.
+
+        The weight is zero outside the frame, and greatest below the camera, where a crown's
+        height displaces it least.
+        """
+        step = _LATTICE_CELLS
+        columns, rows = (step * (np.arange(n // step + 3) - 0.5) - 0.5 for n in grid.shape[::-1])
+        nodes_m = grid.points_m(columns, rows[:, None])
+        offset_m = (nodes_m - self.below_m - self.shift_m) / self.stretch
+        ground_m = self.below_m + offset_m
+        column, row, _ = self.placed.to_pixels(
+            np.dstack([ground_m.real, ground_m.imag, self.crown_level(nodes_m)])
+        )
+        across, down = (
+            (column + 0.5) / self.placed.camera.width,
+            (row + 0.5) / self.placed.camera.height,
+        )
+        from_edge = 0.5 - np.maximum(abs(across - 0.5), abs(down - 0.5))
+        reach = abs(offset_m) / self.clearance_m
+        weight = np.exp(-((reach / _NADIR_REACH) ** 2)) * np.clip(from_edge / 0.1, 0.01, 1)
+        weight *= (reach < _MAX_REACH) & self._is_unfolded(column, row)
+
+        def fine(lattice: Array) -> Array:
+            full = cv2.resize(lattice.astype(np.float32), None, fx=step, fy=step)
+            return full[step : step + grid.height, step : step + grid.width]
+
+        height, width = pixels.shape[:2]
+        lookup = fine(np.dstack([across * width - 0.5, down * height - 0.5]))
+        drawn = cv2.remap(pixels, lookup, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        is_inside = cv2.inRange(lookup, (-0.5, -0.5), (width - 0.5, height - 0.5))
+        return drawn, fine(weight) * (is_inside > 0)
+
+    def _is_unfolded(self, column: Array, row: Array) -> Array:
+        """Beyond a distorted lens's reach, points land on its centre. Shun their neighbours too."""
+        centre_x, centre_y = self.placed.camera.centre_px
+        if not self.placed.camera.distortion.any():
+            return np.ones(column.shape, bool)
+        is_folded = ((column == centre_x) & (row == centre_y)).view(np.uint8)
+        return np.asarray(cv2.dilate(is_folded, np.ones((3, 3), np.uint8)) == 0)
+
+
+def unpack(jpeg: Array) -> Array:
+    return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_UNCHANGED))
+
+
+def look_at(shots: Shots, segmenter: Segmenter, progress: Progress) -> list[Sighting]:
+    """The frames that can be trusted. The rest are counted in the shots' notes."""
+
+    def decode(shot: Shot) -> tuple[PlacedCamera, Image, Array, float] | InputError:
+        try:
+            image = shot.load(_width_needed_px(shot.placed, shots.crown_level, segmenter))
+        except InputError as error:
+            return error
+        small = _to_width(image, _MIN_WIDTH_PX)
+        picture = _pack(_to_width(small, _PICTURE_WIDTH_PX), quality=75)
+        return shot.placed, image, picture, _sharpness(small)
+
+    sightings, sharpness, dropped = [], [], Counter[str]()
+    first_error: InputError | None = None
+    # A segmenter may follow the light from frame to frame, so it sees them in order.
+    for done, decoded in enumerate(in_parallel(decode, shots.each), start=1):
+        progress(done, shots.count)
+        if isinstance(decoded, InputError):
+            dropped["unreadable"] += 1
+            first_error = first_error or decoded
+            continue
+        placed, image, picture, sharp = decoded
+        pixel_m = _frame_width_m(placed, shots.crown_level) / image.shape[1]
+        sight = segmenter.look(image, pixel_m)
+        if sight.doubt:
+            dropped[sight.doubt] += 1
+            continue
+        sightings.append(Sighting(placed, shots.crown_level, _pack(sight.belief, 90), picture))
+        sharpness.append(sharp)
+    if sightings:
+        is_sharp = np.array(sharpness) >= min(0.5 * float(np.median(sharpness)), _SOFT_EDGE)
+        dropped += Counter(blurred=int((~is_sharp).sum()))
+        sightings = [one for one, sharp in zip(sightings, is_sharp, strict=True) if sharp]
+    causes = ", ".join(f"{count} {cause}" for cause, count in dropped.items())
+    if not sightings:
+        raise first_error or InputError(
+            f"no frame can be used ({causes or 'none could be read'}); fly again in even light, "
+            "or teach a model on frames from this flight"
+        )
+    if dropped:
+        example = f" The first unreadable one: {first_error}." if first_error else ""
+        shots.notes.append(f"Frames dropped, of {shots.count}: {causes}.{example}")
+    return sightings
+
+
+def _clearance_m(placed: PlacedCamera, crown_level: Level) -> float:
+    east_m, north_m, height_m = placed.position_m
+    return float(height_m - crown_level(np.array([complex(east_m, north_m)]))[0])
+
+
+def _frame_width_m(placed: PlacedCamera, crown_level: Level) -> float:
+    return _clearance_m(placed, crown_level) * placed.camera.width / placed.camera.focal_px[0]
+
+
+def _width_needed_px(placed: PlacedCamera, crown_level: Level, segmenter: Segmenter) -> int:
+    pixel_m = segmenter.working_metres_per_px or math.inf
+    return max(_MIN_WIDTH_PX, math.ceil(_frame_width_m(placed, crown_level) / pixel_m))
+
+
+def _to_width(image: Image, width: int) -> Image:
+    width = min(width, image.shape[1])
+    return shrink(image, width, max(1, width * image.shape[0] // image.shape[1]))
+
+
+def _pack(pixels: Array, quality: int) -> Array:
+    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+
+
+def _sharpness(image: Image) -> float:
+    """Fine detail against coarse, in the worst direction. Contrast and content mostly cancel."""
+    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    height, width = grey.shape
+    if min(height, width) <= 8:
+        return 0.0
+
+    def change(down: int, right: int) -> float:
+        moved = grey[4 + down : height - 4 + down, 4 + right : width - 4 + right]
+        return cv2.norm(grey[4:-4, 4:-4], moved, cv2.NORM_L2SQR)
+
+    directions = ((0, 1), (1, 0), (1, 1), (1, -1))
+    return min(change(y, x) / (change(4 * y, 4 * x) + 1) for y, x in directions)

@@ -1,0 +1,102 @@
+import cv2
+import numpy as np
+import pytest
+import rasterio
+
+from canopy_spray.errors import InputError
+from canopy_spray.recordings import orthomosaic
+from canopy_spray.survey import trees
+from canopy_spray.survey.canopy_map import UNSEEN
+from canopy_spray.survey.from_orthomosaic import map_orthomosaic
+from canopy_spray.survey.settings import SurveySettings
+from survey_flights import LOCAL, Greenness, PaintedOrchard, rgb_bands, write_geotiff
+
+
+@pytest.fixture(scope="module")
+def orchard():
+    return PaintedOrchard(rows=4, per_row=8, turn_deg=25)
+
+
+def mapped(path, window_m=28.0):
+    return map_orthomosaic(path, Greenness(), window_m, lambda *_: None)
+
+
+def into(canopy, points_m):
+    east_m, north_m = canopy.local.to_metres(*LOCAL.to_degrees(points_m.real, points_m.imag))
+    return east_m + 1j * north_m
+
+
+@pytest.mark.parametrize("crs", ["EPSG:32631", "EPSG:4326", "EPSG:3857"])
+def test_any_crs_gives_true_places_and_areas(orchard, tmp_path, crs):
+    path = write_geotiff(tmp_path / "a.tif", rgb_bands(orchard.image), orchard.corner_m, 0.05, crs)
+    canopy = mapped(path)
+    found = trees.find_trees(canopy, SurveySettings())
+    assert len(found) == len(orchard.trees_m)
+    for true_m, area_m2 in zip(into(canopy, orchard.trees_m), orchard.areas_m2, strict=True):
+        tree = min(found, key=lambda one: abs(one.position_m - true_m))
+        assert abs(tree.position_m - true_m) < 0.05
+        assert tree.area_m2 == pytest.approx(area_m2, rel=0.05)
+        assert trees.polygon(tree.outline_m).area == pytest.approx(area_m2, rel=0.1)
+
+
+def test_windows_leave_no_seams_in_an_even_picture(tmp_path):
+    even = np.full((500, 700, 3), (45, 100, 70), np.uint8)
+    belief = mapped(write_geotiff(tmp_path / "a.tif", rgb_bands(even), 0j, 0.1)).belief
+    assert np.ptp(belief[5:-5, 5:-5]) <= 3
+
+
+def test_trees_on_the_edges_of_tiles_count_once(orchard, tmp_path, monkeypatch):
+    canopy = mapped(write_geotiff(tmp_path / "a.tif", rgb_bands(orchard.image), 0j, 0.05))
+    whole = trees.find_trees(canopy, SurveySettings())
+    monkeypatch.setattr(trees, "_TILE_CELLS", 130)
+    tiled = trees.find_trees(canopy, SurveySettings())
+    assert sorted(t.area_m2 for t in tiled) == pytest.approx(sorted(t.area_m2 for t in whole))
+
+
+@pytest.mark.parametrize("marked_by", ["alpha", "nodata", "mask", "nothing"])
+def test_no_data_is_unseen_and_grows_no_trees(orchard, tmp_path, marked_by):
+    bands, profile = rgb_bands(orchard.image).copy(), {}
+    has_data = np.full(bands.shape[1:], 255, np.uint8)
+    has_data[:, 450:] = 0
+    if marked_by == "alpha":
+        bands, profile = np.r_[bands, has_data[None]], {"photometric": "RGB", "alpha": "YES"}
+    elif marked_by != "mask":
+        bands[:, :, 450:] = 0 if marked_by == "nodata" else 255
+        profile = {"nodata": 0} if marked_by == "nodata" else {}
+    path = write_geotiff(tmp_path / "a.tif", bands, orchard.corner_m, 0.05, **profile)
+    if marked_by == "mask":
+        with rasterio.open(path, "r+") as dataset:
+            dataset.write_mask(has_data)
+    canopy = mapped(path)
+    east_of_edge_m = (orchard.trees_m - orchard.corner_m).real - 450 * 0.05
+    belief = canopy.belief_at(into(canopy, orchard.trees_m))
+    assert (belief[east_of_edge_m > 0.2] == UNSEEN).all()
+    assert (belief[east_of_edge_m < -0.2] >= 128).all()
+    assert any(tree.is_cut for tree in trees.find_trees(canopy, SurveySettings()))
+
+
+@pytest.mark.parametrize(
+    ("bands", "pixel_m", "cause"),
+    [
+        (np.ones((1, 9, 9), np.uint8), 0.1, "8-bit colour"),
+        (np.ones((3, 9, 9), np.uint16), 0.1, "8-bit colour"),
+        (np.ones((3, 9, 9), np.uint8), 10, "too coarse"),
+        (np.zeros((3, 90, 90), np.uint8), 0.1, "nothing but no-data"),
+    ],
+)
+def test_rasters_that_cannot_show_trees_say_why(tmp_path, bands, pixel_m, cause):
+    with pytest.raises(InputError, match=cause):
+        mapped(write_geotiff(tmp_path / "a.tif", bands, 0j, pixel_m))
+
+
+def test_huge_torn_and_unplaced_files_are_refused(orchard, tmp_path, monkeypatch):
+    path = write_geotiff(tmp_path / "a.tif", rgb_bands(orchard.image), 0j, 0.05)
+    path.write_bytes(path.read_bytes()[:900_000])
+    with pytest.raises(InputError, match="damaged"):
+        mapped(path)
+    monkeypatch.setattr(orthomosaic, "MAX_PIXELS", 1000)
+    with pytest.raises(InputError, match="over the limit"):
+        mapped(path)
+    cv2.imwrite(str(path), orchard.image[:50, :50])
+    with pytest.raises(InputError, match="no coordinates"):
+        mapped(path)
