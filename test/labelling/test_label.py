@@ -94,9 +94,9 @@ def test_the_frames_that_differ_are_picked_and_the_black_one_is_not(tmp_path, ki
             video.write(frame)
         video.release()
     else:
-        recording.mkdir()
+        (recording / "DCIM/100MEDIA").mkdir(parents=True)
         for index, frame in enumerate(flight()):
-            write_image(recording / f"{index:02}.jpg", frame)
+            write_image(recording / f"DCIM/100MEDIA/{index:02}.jpg", frame)
     open_workspace(recording, tmp_path / "out", 3, None)
     picked = [read_image(path) for path in (tmp_path / "out/images").iterdir()]
     grounds = sorted(picture[:, 170:].mean(axis=(0, 1)).tolist() for picture in picked)

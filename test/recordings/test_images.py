@@ -20,11 +20,9 @@ def test_a_rotated_photo_is_read_as_a_viewer_shows_it(tmp_path, orientation, suf
     picture = PIL.Image.fromarray(NOISE[..., [0, 0, 0]])
     exif = picture.getexif()
     exif[0x0112] = orientation
-    picture.save(
-        path, exif=exif, quality=100, **({"compression": "jpeg"} if suffix == ".tif" else {})
-    )
-    with PIL.Image.open(path) as saved:
-        shown = np.asarray(PIL.ImageOps.exif_transpose(saved), int)
+    picture.info["exif"] = exif.tobytes()
+    shown = np.asarray(PIL.ImageOps.exif_transpose(picture), int)
+    picture.save(path, exif=exif, **({} if suffix == ".tif" else {"quality": 100}))
     assert np.abs(read_image(path) - shown).mean() < 2
     assert image_size(path) == (shown.shape[1], shown.shape[0])
 

@@ -15,6 +15,7 @@ from canopy_spray.recordings.bag_files import is_bag
 from canopy_spray.recordings.image_messages import decode_image
 from canopy_spray.recordings.images import (
     IMAGE_SUFFIXES,
+    files_in,
     image_size,
     list_images,
     read_image,
@@ -33,7 +34,7 @@ _NOT_A_CAMERA = ("depth", "mask", "overlay", "infra")
 
 class _Photos:
     def __init__(self, path: Path) -> None:
-        self.paths = list_images([path])
+        self.paths = list_images(_photo_folders(path) if path.is_dir() else [path])
         self.count = len(self.paths)
 
     def glances(self, indices: list[int]) -> Iterator[tuple[int, Image]]:
@@ -50,6 +51,15 @@ class _Photos:
             stem = path.stem + (f"-{index}" if path.stem.casefold() in stems else "")
             stems.add(path.stem.casefold())
             shutil.copyfile(path, folder / f"{stem}{path.suffix}")
+
+
+def _photo_folders(folder: Path) -> list[Path]:
+    """The folder itself, or else its images/, or else a camera card's folders."""
+    for pattern in ("", "images", "DCIM/[!.]*", "[!.]*"):
+        places = sorted(folder.glob(pattern)) if pattern else [folder]
+        if found := [one for one in places if one.is_dir() and files_in(one, IMAGE_SUFFIXES)]:
+            return found
+    raise InputError(f"{folder} holds no photos; name a folder of photos, a video file or a bag")
 
 
 class _Bag:

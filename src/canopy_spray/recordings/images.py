@@ -18,7 +18,7 @@ MAX_PIXELS = 120_000_000
 MAX_IMAGE_BYTES = 500_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
 _END_MARKS: dict[str | None, bytes] = {"JPEG": b"\xff\xd9", "PNG": b"IEND"}
-_EXIF_ORIENTATION = 0x0112
+_TIFF_WIDTH, _TIFF_HEIGHT, _EXIF_ORIENTATION = 0x0100, 0x0101, 0x0112
 _REDUCED = {
     1: cv2.IMREAD_COLOR,
     2: cv2.IMREAD_REDUCED_COLOR_2,
@@ -77,8 +77,12 @@ def turn_upright(pixels: Array, orientation: int) -> Array:
 def image_size(path: Path | str) -> tuple[int, int]:
     """Upright width and height, from the header alone."""
     with open_image(Path(path)) as picture:
-        width, height = picture.size
-        return (height, width) if orientation_of(picture) > 4 else (width, height)
+        (width, height), orientation = picture.size, orientation_of(picture)
+        if picture.format == "TIFF":  # whether its size is upright depends on Pillow's version
+            tags = picture.getexif()
+            width, height = tags[_TIFF_WIDTH], tags[_TIFF_HEIGHT]
+            orientation = tags.get(_EXIF_ORIENTATION, 1)
+        return (height, width) if orientation in range(5, 9) else (width, height)
 
 
 def read_image(path: Path | str, reduce: int = 1) -> Image:

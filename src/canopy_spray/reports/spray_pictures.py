@@ -127,7 +127,7 @@ def _rasterise(
 def _binned(amounts: Array, steps: Array, count: int) -> Array:
     """Share out each tick's amount over `count` equal parts of the sum of the ticks' steps."""
     along, total = (np.append(0.0, np.cumsum(values, dtype=float)) for values in (steps, amounts))
-    return np.diff(np.interp(np.linspace(0, along[-1], count + 1), along, total))
+    return np.asarray(np.diff(np.interp(np.linspace(0, along[-1], count + 1), along, total)))
 
 
 def draw_walls(job: Job) -> list[Panels]:
