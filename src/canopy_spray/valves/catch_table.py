@@ -116,11 +116,14 @@ def _flows_by_duty(
     flows: dict[str, dict[float, list[float]]] = {name: defaultdict(list) for name in nozzles}
     spellings = {name.casefold(): name for name in nozzles}
     spellings |= {spelt: name for name in nozzles for spelt in (name, spreadsheet_text(name))}
-    for (line, row), duty in zip(rows, _duties(rows), strict=True):
+    names = []
+    for line, row in rows:
         spelt = row["nozzle"]
         name = spellings.get(spelt) or spellings.get(spelt.casefold())
         if name is None:
             raise InputError(f"line {line}: unknown nozzle {spelt!r}; {suggest(spelt, nozzles)}")
+        names.append(name)
+    for (line, row), name, duty in zip(rows, names, _duties(rows), strict=True):
         seconds, millilitres = _number(row, "seconds", line), _number(row, "millilitres", line)
         if seconds == 0 or millilitres * 0.06 / seconds > MAX_FLOW_L_MIN:
             raise InputError(f"line {line} gives over {MAX_FLOW_L_MIN:g} L/min; check its units")

@@ -3,23 +3,14 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from canopy_spray.errors import InputError
-from canopy_spray.parameters import REQUIRED, group, parameter
+from canopy_spray.parameters import REQUIRED, group, one_each, parameter
 
 PUMP = "pump"
 KEEP_ALIVE = "keep_alive"
 MAX_CHANNELS = {"ardupilot": 32, "px4": 6}
 UDP_LINK = re.compile(r"udp(in|out):[\w.-]+:(?P<port>\d{1,5})")
-Value = TypeVar("Value")
-
-
-def one_each(name: str, values: tuple[Value, ...], count: int) -> tuple[Value, ...]:
-    """A list parameter that takes one value for all, or one each."""
-    if len(values) not in (1, count):
-        raise InputError(f"{name} has {len(values)} values; write one, or {count}")
-    return values if len(values) == count else values * count
 
 
 @dataclass(frozen=True, kw_only=True)

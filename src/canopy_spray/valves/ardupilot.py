@@ -1,0 +1,95 @@
+"""ArduPilot, through the script that makes its outputs expire. The script describes the format."""
+
+import math
+import struct
+from binascii import crc_hqx
+from collections import deque
+from collections.abc import Mapping
+from importlib.resources import files
+from typing import Any
+
+from canopy_spray.arrays import Array
+from canopy_spray.findings import Finding
+from canopy_spray.valves.firmware import SILENCE_S, Firmware, compare, unread
+from canopy_spray.valves.levels import scaled
+from canopy_spray.valves.settings import MavlinkSettings
+
+SCRIPT_NAME = "canopy_spray_valves.lua"
+MARK = "CSPRAY1"
+SCRIPT_FUNCTIONS = range(94, 110)
+TUNNEL_BYTES = 128
+TUNNEL_TYPE = 0xC59A  # MAVLink leaves the types above 32767 to local use.
+
+
+def script_text() -> str:
+    return files("canopy_spray.valves").joinpath(SCRIPT_NAME).read_text(encoding="utf-8")
+
+
+def script_command(boot_ms: int, lifetime_ms: int, pulses_us: Mapping[int, int]) -> bytes:
+    body = MARK.encode() + struct.pack("<IHB", boot_ms % 2**32, lifetime_ms, len(pulses_us))
+    body += b"".join(struct.pack("<BH", *output) for output in pulses_us.items())
+    return body + struct.pack("<H", crc_hqx(body, 0))
+
+
+class ArduPilot(Firmware):
+    name = "ArduPilot"
+    heartbeat_id = 3
+
+    def __init__(self, settings: MavlinkSettings) -> None:
+        super().__init__(settings)
+        self._spans_us = settings.spans_us
+        self._reported_s = self._obeyed_s = -math.inf
+        self._boot_ms = 0
+        self._clock_leads_s: deque[float] = deque(maxlen=8)
+
+    def parameter_names(self, values: Mapping[str, float]) -> list[str]:
+        channels = self.settings.channels
+        return [f"SERVO{channel}_{what}" for channel in channels for what in ("FUNCTION", "TRIM")]
+
+    def idle_findings(self, values: Mapping[str, float]) -> list[Finding]:
+        findings = []
+        wiring = zip(self.settings.outputs, self.settings.channels, self._spans_us, strict=True)
+        for output, channel, (off_us, _) in wiring:
+            subject, function = f"output {output}", f"SERVO{channel}_FUNCTION"
+            if function not in values:
+                findings.append(unread(subject, function))
+            elif values[function] not in SCRIPT_FUNCTIONS:
+                detail = f"{function} is {values[function]:g}, not 94-109"
+                fix = "check the channel, give it a script function (94 to 109) and reboot"
+                findings.append(Finding(False, subject, detail, fix))
+            else:
+                findings.append(compare(subject, {f"SERVO{channel}_TRIM": off_us}, values))
+        return findings
+
+    def hear(self, message: Any, steady_s: float) -> None:
+        if message.get_type() != "NAMED_VALUE_FLOAT" or message.name != MARK:
+            return
+        if message.time_boot_ms < self._boot_ms:
+            self._clock_leads_s.clear()
+        self._boot_ms = message.time_boot_ms
+        self._clock_leads_s.append(self._boot_ms / 1000 - steady_s)
+        if message.value == len(self.settings.channels) or steady_s - self._reported_s > SILENCE_S:
+            self._obeyed_s = steady_s
+        self._reported_s = steady_s
+
+    def path_finding(self, steady_s: float) -> Finding:
+        if steady_s - self._reported_s <= SILENCE_S:
+            return Finding(True, "expiry script", "the expiry script is running")
+        fix = (
+            "copy the file from `canopy-spray nozzles script` to APM/scripts on the SD card, "
+            "set SCR_ENABLE to 1 and reboot"
+        )
+        return Finding(False, "expiry script", "the expiry script is not running", fix)
+
+    def warning(self, steady_s: float) -> str:
+        return "the script gets no timely commands" if self._reported_s - self._obeyed_s > 1 else ""
+
+    def send(self, mav: Any, levels: Array, idle_is_off: bool, steady_s: float) -> None:
+        if not self._clock_leads_s:
+            return
+        # The report that came quickest gives the autopilot's clock best.
+        boot_ms = int((steady_s + max(self._clock_leads_s)) * 1000)
+        pulses_us = map(round, scaled(levels, self._spans_us))
+        outputs = dict(zip(self.settings.channels, pulses_us, strict=True))
+        command = script_command(boot_ms, round(self.settings.timeout_s * 1000), outputs)
+        mav.tunnel_send(*self.target, TUNNEL_TYPE, len(command), command.ljust(TUNNEL_BYTES, b"\0"))

@@ -1,0 +1,49 @@
+"""The valve output's part of `canopy-spray doctor`. It reads, and drives nothing."""
+
+import time
+
+from canopy_spray.errors import InputError
+from canopy_spray.findings import Finding
+from canopy_spray.valves.autopilot import POLL_S, Autopilot
+from canopy_spray.valves.firmware import declared_timeout
+from canopy_spray.valves.levels import Levels
+from canopy_spray.valves.link_claim import LinkInUseError, posted_findings
+from canopy_spray.valves.settings import MavlinkSettings, OutputSettings
+
+PATIENCE_S = 6.0
+
+
+def check_outputs(settings: OutputSettings, patience_s: float = PATIENCE_S) -> list[Finding]:
+    """Gives up on a silent or wrongly set autopilot after `patience_s`."""
+    try:
+        Levels(settings)  # Reads the pump's catch test.
+        if isinstance(settings, MavlinkSettings):
+            return _check_autopilot(settings, time.monotonic() + patience_s)
+    except InputError as error:
+        cause, _, fix = str(error).rpartition("; ")
+        return [Finding(False, "valve output", cause or fix, fix)]
+    return [declared_timeout(settings.hardware_timeout_s)]
+
+
+def _check_autopilot(settings: MavlinkSettings, deadline_s: float) -> list[Finding]:
+    try:
+        autopilot = Autopilot(settings)
+    except LinkInUseError:
+        return _ask_running_output(settings, deadline_s)
+    try:
+        while autopilot.fault and time.monotonic() < deadline_s:
+            autopilot.poll(time.monotonic())
+            time.sleep(POLL_S)
+        return autopilot.findings
+    finally:
+        autopilot.close()
+
+
+def _ask_running_output(settings: MavlinkSettings, deadline_s: float) -> list[Finding]:
+    while True:
+        findings = posted_findings(settings)
+        if findings and (all(one.ok for one in findings) or time.monotonic() > deadline_s):
+            return findings
+        if time.monotonic() > deadline_s + 1:
+            raise InputError(f"whatever holds {settings.link} reports nothing; stop it first")
+        time.sleep(POLL_S)

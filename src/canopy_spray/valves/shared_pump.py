@@ -1,0 +1,63 @@
+"""One pump feeding on/off sections.
+
+Open sections share one pressure, so they cannot have different rates. The pump serves the open
+section that wants least, and none gets more than it asked for. A section that wants only a
+trickle would starve the rest; it stays shut when that delivers more of what was asked.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from canopy_spray.arrays import Array
+from canopy_spray.parameters import one_each
+from canopy_spray.valves.nozzle_curve import NozzleCurve
+from canopy_spray.valves.settings import OutputSettings
+
+WORTH_SWITCHING = 1.1
+
+
+@dataclass(frozen=True)
+class Share:
+    pump: float  # 0 to 1
+    is_open: Array
+    flow_l_min: Array  # what each section should get
+
+
+def _all_open_curve(settings: OutputSettings) -> NozzleCurve:
+    """Each section's flow against the pump's command, with every section open."""
+    pump, count = settings.pump, len(settings.nozzles)
+    if pump.catch_test:
+        return NozzleCurve.from_catch_test(pump.catch_test, settings.nozzles)
+    full_l_min = one_each("pump.section_flow_l_min", pump.section_flow_l_min, count)
+    if pump.controls == "flow":
+        return NozzleCurve.from_max_flow(full_l_min)
+    roots = np.linspace(0, 1, 1001)  # Flow goes as the root of pressure.
+    return NozzleCurve([(roots**2, roots * flow) for flow in full_l_min])
+
+
+class SharedPump:
+    def __init__(self, settings: OutputSettings) -> None:
+        self._curve = _all_open_curve(settings)
+        self._sets_pressure = settings.pump.controls == "pressure"
+        count = len(settings.nozzles)
+        self._commands = np.unique(np.concatenate([duties for duties, _ in self._curve.points]))
+        self._totals_l_min = self._curve.flow(np.tile(self._commands[:, None], count)).sum(axis=1)
+        self._left_shut = np.zeros(count, bool)
+
+    def share(self, wanted_l_min: Array) -> Share:
+        wanting = wanted_l_min > 0
+        if not wanting.any():
+            self._left_shut = wanting
+            return Share(0.0, wanting, np.zeros(len(wanting)))
+        needs = self._curve.duty(wanted_l_min)
+        # Row i: the pump serves section i, and every section that needs at least that is open.
+        opens = wanting & (needs >= needs[:, None])
+        flows = self._curve.flow(np.tile(needs[:, None], len(needs))) * opens
+        as_before = ((wanting & ~opens) == (wanting & self._left_shut)).all(axis=1)
+        best = int(np.argmax(flows.sum(axis=1) * np.where(as_before, WORTH_SWITCHING, 1.0)))
+        self._left_shut = wanting & ~opens[best]
+        pump = needs[best]
+        if not self._sets_pressure:  # What shut sections would have had must not be pumped.
+            pump = np.interp(flows[best].sum(), self._totals_l_min, self._commands)
+        return Share(float(pump), opens[best], flows[best])
