@@ -126,7 +126,8 @@ def _ground(duration_s: float | None, frame_width_px: int, seed: int) -> Scenari
             for side, y in sides.items()
         ),
         canopy_parameters={
-            "row_distance_m": (planting.row_spacing_m - planting.crown_width_m) / 2,
+            # A rounded crown's outline lies at its trunk, not at its nearest leaf.
+            "row_distance_m": planting.row_spacing_m / 2,
             "crown_width_m": planting.crown_width_m,
         },
         teaching_shots=((0, 2.9), (0, 20.5)),  # a sunny face and a shaded one
