@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
 
+BAD_INPUT_EXIT = 2  # of a node; starting it again would not help
+
 
 class InputError(ValueError):
     """Bad input. The message is one line that names the cause and the fix."""

@@ -116,7 +116,10 @@ def build(settings: type[Settings], values: Mapping[str, Any]) -> Settings:
     for name, value in flatten(values).items():
         if name not in declared:
             raise InputError(f"unknown parameter {name}; {suggest(name, declared)}")
-        checked[name] = declared[name].check(value)
+        entry = declared[name]
+        if value is None and entry.default is None:  # left blank
+            continue
+        checked[name] = entry.check(value)
     for name, entry in declared.items():
         if entry.default is REQUIRED and name not in checked:
             raise InputError(f"{name} is missing; set it ({entry.description.rstrip('.')})")

@@ -101,5 +101,6 @@ class Coverage:
         return np.asarray(tiles[index.reshape(keys.shape)] * _TILE**2 + within)
 
     @property
-    def is_full(self) -> bool:
-        return len(self._tiles) >= _MAX_TILES
+    def problem(self) -> str:
+        is_full = len(self._tiles) >= _MAX_TILES
+        return "the coverage map is full; start a new job" if is_full else ""

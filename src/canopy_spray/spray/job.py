@@ -23,7 +23,7 @@ class Job:
         self._settings, self._boom, self._inputs = settings, boom, inputs
         self._georeference = inputs.georeference
         self.number = 1
-        self.tank_l = settings.job.tank_l or math.nan
+        self.tank_l = self.capacity_l = settings.job.tank_l or math.nan
         self.coverage = Coverage(boom, settings)
         self._last_flow_s: float | None = None
         self._coverage_frame: int | None = 0  # the count of odometry jumps, or None on the earth
@@ -43,7 +43,7 @@ class Job:
         self._forbidden = np.ones(len(boom.side), bool)
 
     def refill(self) -> None:
-        self.tank_l = self._settings.job.tank_l or math.nan
+        self.tank_l = self.capacity_l
 
     def start_next(self) -> None:
         self.number += 1

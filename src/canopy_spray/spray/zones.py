@@ -59,7 +59,7 @@ class Zones:
         return projected
 
     def is_near(self, place_m: complex) -> bool:
-        """Whether these zones can be meant for a vehicle here, and not swapped or another farm's."""
+        """Whether these zones can be for a vehicle here, and are not swapped or another farm's."""
         return abs(place_m) < _MAX_SPAN_M
 
     def clearance_m(self, points_m: Array) -> Array:

@@ -1,0 +1,31 @@
+"""`canopy-spray run`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from canopy_spray.nodes.plan import plan_nodes
+from canopy_spray.nodes.supervisor import supervise
+from canopy_spray.outputs import check_unused
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, required=True, metavar="YAML")
+    parser.add_argument("--model", type=Path, help="for every camera, in place of the config's")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="a new folder for the log, in place of log.folder"
+    )
+    parser.add_argument(
+        "--sim-time", action="store_true", help="follow /clock, arm at once, and drive no valve"
+    )
+    parser.add_argument(
+        "--open-network",
+        action="store_true",
+        help="let other computers reach the nodes; anyone on the network can then arm them",
+    )
+
+
+def run(args: Namespace) -> int:
+    if args.out:
+        check_unused(args.out)
+    nodes = plan_nodes(args.config, args.model, args.out, args.sim_time)
+    return supervise(nodes, args.open_network)

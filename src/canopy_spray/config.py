@@ -1,0 +1,204 @@
+"""One file for the whole sprayer: each node's settings, filled in from and checked against the
+others'.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from canopy_spray.canopy.settings import AerialSettings, CameraSettings, SideSettings
+from canopy_spray.errors import InputError, suggest
+from canopy_spray.parameter_file import EVERY_NODE, read_sections
+from canopy_spray.parameters import build, declarations
+from canopy_spray.pruning.settings import BoardSettings
+from canopy_spray.spray.settings import ControlSettings
+from canopy_spray.valves.settings import MavlinkSettings, OutputSettings, Ros2ControlSettings
+from canopy_spray.vehicles.settings import VehicleSettings
+
+CONTROL, VEHICLE = "spray_control", "vehicle_odometry"
+KINDS: dict[str, Any] = {  # in the order in which they can be built
+    VEHICLE: VehicleSettings,
+    "aerial_canopy": AerialSettings,
+    "side_canopy": SideSettings,
+    CONTROL: ControlSettings,
+    "mavlink_valves": MavlinkSettings,
+    "ros2_control_valves": Ros2ControlSettings,
+    "pruning_board": BoardSettings,
+}
+Values = dict[str, Any]
+
+
+def kind_of(node_name: str) -> str | None:
+    """`side_canopy_left` is a `side_canopy`."""
+    return next((kind for kind in KINDS if f"{node_name}_".startswith(f"{kind}_")), None)
+
+
+@dataclass(frozen=True)
+class Config:
+    source: str
+    sections: dict[str, Any]  # settings by node name
+    use_sim_time: bool = False
+
+    def of_type(self, settings: Any) -> dict[str, Any]:
+        return {name: one for name, one in self.sections.items() if isinstance(one, settings)}
+
+    @property
+    def cameras(self) -> dict[str, CameraSettings]:
+        return self.of_type(CameraSettings)
+
+    @property
+    def vehicle(self) -> VehicleSettings | None:
+        return next(iter(self.of_type(VehicleSettings).values()), None)
+
+    @property
+    def control(self) -> ControlSettings:
+        found: list[ControlSettings] = list(self.of_type(ControlSettings).values())
+        if not found:
+            raise InputError(f"{self.source} has no /**/{CONTROL} section; add one")
+        return found[0]
+
+
+def load_config(
+    paths: Path | Sequence[Path],
+    overrides: Mapping[str, Values] | None = None,
+    model: Path | None = None,
+) -> Config:
+    """Later files win, then `overrides` by node name, then `model` for every camera."""
+    paths = [paths] if isinstance(paths, Path) else paths
+    source = ", ".join(map(str, paths)) or "the parameters"
+    sections = [(*one, path.parent) for path in paths for one in read_sections(path)]
+    sections += [(name, values, Path()) for name, values in (overrides or {}).items()]
+    with _naming(source):
+        values = _merge(sections)
+        use_sim_time = any([one.pop("use_sim_time", False) is True for one in values.values()])  # noqa: C419
+        config = Config(source, {}, use_sim_time)
+        for kind, settings in KINDS.items():
+            for name in (name for name in values if kind_of(name) == kind):
+                own = values[name]
+                if model and kind.endswith("_canopy"):
+                    own = {key: own[key] for key in own.keys() - {"method", "channels"}}
+                    own["model"] = model.resolve()
+                with _naming(name):
+                    defaults = _defaults(name, kind, config, values)
+                    config.sections[name] = build(settings, defaults | own)
+        _check_together(config)
+    return config
+
+
+@contextmanager
+def _naming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
+
+
+def _merge(sections: list[tuple[str, Values, Path]]) -> dict[str, Values]:
+    merged: dict[str, Values] = {name: {} for name, _, _ in sections if kind_of(name)}
+    for name, values, folder in sections:
+        if name != EVERY_NODE and name not in merged:
+            # Other packages' nodes may share the file, but not under a name close to ours.
+            if get_close_matches(name.lower(), KINDS, cutoff=0.7):
+                raise InputError(f"unknown section {name}; {suggest(name.lower(), KINDS)}")
+            continue
+        unused = set(values) - {"use_sim_time"}
+        for node in merged if name == EVERY_NODE else [name]:
+            kinds = {one.name: one.kind for one in declarations(KINDS[str(kind_of(node))])}
+            for key, value in values.items():
+                if kinds.get(key) is Path and isinstance(value, str | Path):
+                    value = (folder / Path(value).expanduser()).resolve() if value else None
+                if name != EVERY_NODE or key in kinds or key == "use_sim_time":
+                    merged[node][key] = value
+                    unused.discard(key)
+        if unused:
+            raise InputError(f"no node here has the parameter {min(unused)} in /**; remove it")
+    if not merged:
+        raise InputError(f"no section names a node; add one of /**/{', /**/'.join(KINDS)}")
+    return merged
+
+
+def _defaults(name: str, kind: str, built: Config, values: dict[str, Values]) -> Values:
+    """What a section takes from the others, unless it says otherwise."""
+    if kind == VEHICLE:
+        kinds = {kind_of(other) for other in values}
+        return {"height.on_ground": "side_canopy" in kinds and "aerial_canopy" not in kinds}
+    if kind.endswith("_canopy"):
+        defaults = _camera_defaults(name.removeprefix(kind), built.vehicle)
+        folders = [own.get("log.folder") for own in values.values() if own.get("log.folder")]
+        return defaults | ({"log_folder": folders[0]} if folders else {})
+    return _control_defaults(built) if kind == CONTROL else {}
+
+
+def _camera_defaults(suffix: str, vehicle: VehicleSettings | None) -> Values:
+    defaults: Values = {
+        "topics.image": f"camera{suffix}/image_raw",
+        "topics.camera_info": f"camera{suffix}/camera_info",
+        "topics.output": f"canopy{suffix}",
+    }
+    if suffix:  # a second camera is not on the first one's gimbal
+        defaults["topics.gimbal"] = ""
+    if vehicle:
+        defaults["topics.odom"] = vehicle.topics.odom
+    if vehicle and vehicle.preset == "dji" and not suffix:
+        defaults |= {
+            "topics.image": vehicle.topic("main_camera_stream"),
+            "topics.gimbal": vehicle.topic("gimbal_angles"),
+            "gimbal.timeout_s": 1.5,  # psdk_ros2 sends them once a second unless told otherwise
+            "gimbal.max_yaw_error_deg": 15.0,
+        }
+    return defaults
+
+
+def _control_defaults(built: Config) -> Values:
+    defaults: Values = {}
+    if cameras := list(built.cameras.values()):
+        defaults["topics.cells"] = [camera.topics.cells for camera in cameras]
+        if depth_m := min(camera.canopy.depth_m or 0 for camera in cameras):
+            defaults["canopy.depth_m"] = depth_m
+    if rows := {
+        _aim(one): one.canopy.row_distance_m for one in built.of_type(SideSettings).values()
+    }:
+        either_m = next(iter(rows.values()))
+        defaults["canopy.row_distance_m"] = [
+            rows.get("left", either_m),
+            rows.get("right", either_m),
+        ]
+    if vehicle := built.vehicle:
+        defaults |= {"topics.odom": vehicle.topics.odom, "topics.fix": vehicle.topics.fix}
+        defaults["zones.antenna_m"] = vehicle.antenna_m
+        if state := {"dji": "display_mode", "mavros": "state"}.get(vehicle.preset):
+            defaults |= {"autopilot.kind": vehicle.preset, "autopilot.topic": vehicle.topic(state)}
+    return defaults
+
+
+def _aim(camera: CameraSettings) -> str:
+    if camera.view == "aerial":
+        return "down"
+    return "left" if camera.camera.rotation[1, 0] > 0 else "right"
+
+
+def _check_together(config: Config) -> None:
+    cameras = list(config.cameras.values())
+    if len(config.of_type(ControlSettings)) > 1 or len(config.of_type(VehicleSettings)) > 1:
+        raise InputError(f"keep one {CONTROL} section, and at most one {VEHICLE}")
+    if len({camera.topics.output for camera in cameras}) < len(cameras):
+        raise InputError("two cameras publish on the same topics; give each its own topics.output")
+    if len({(one.view, one.canopy.cell_m) for one in cameras}) > len({one.view for one in cameras}):
+        raise InputError("cameras of one view need the same canopy.cell_m")
+    if not config.of_type(ControlSettings):
+        return
+    control = config.control
+    own_cells = set(control.topics.cells) == {camera.topics.cells for camera in cameras}
+    blind = set(control.nozzles.aim) - set(map(_aim, cameras))
+    if own_cells and blind and control.dose.model != "constant":
+        raise InputError(
+            f"nozzles aim {min(blind)}, where no camera looks; check nozzles.aim and camera.rpy_deg"
+        )
+    if control.dose.model == "canopy_volume" and not all(one.canopy.depth_m for one in cameras):
+        raise InputError("dose.model canopy_volume needs canopy.depth_m on each camera")
+    for name, output in config.of_type(OutputSettings).items():
+        if set(output.nozzles) != set(control.nozzles.names):
+            raise InputError(f"{name}: outputs must name each of nozzles.names, and no other")

@@ -1,0 +1,163 @@
+"""What every node shares: checked parameters, inputs, diagnostics and a clean end."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import cv2
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from canopy_spray.config import Config, kind_of, load_config
+from canopy_spray.errors import BAD_INPUT_EXIT, InputError
+from canopy_spray.nodes.ros import message_class, ros_session
+from canopy_spray.parameters import declarations, plain_values
+from canopy_spray.wiring.reading import Input
+
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+_SILENT_S = 2.0
+
+
+def newest(depth: int = 1) -> QoSProfile:
+    """Best effort, which hears reliable and best-effort publishers alike."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+class SettingsNode(Node):
+    """Set `kind` to the section's name, build the node in `start`, and make it safe in `finish`.
+
+    `settings` is this node's section and `config` the whole file. Parameters are read-only.
+    """
+
+    kind: ClassVar[str]
+
+    def __init__(self, files: list[Path]) -> None:
+        super().__init__(self.kind, automatically_declare_parameters_from_overrides=True)
+        given = {name: one.value for name, one in self.get_parameters_by_prefix("").items()}
+        given.pop("start_type_description_service", None)
+        if not given.get("use_sim_time"):
+            given.pop("use_sim_time", None)
+        name = self.get_name()
+        if kind_of(name) != self.kind:
+            raise InputError(f"the node's name is {name}; use {self.kind} or {self.kind}_SOMETHING")
+        self.config: Config = load_config(files, {name: given})
+        self.settings: Any = self.config.sections[name]
+        self._declare(given)
+        self._heard_s: dict[str, float] = {}
+        self._required: list[str] = []
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._last_report = ""
+
+    def start(self) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Runs while messages can still be sent, however the node ends."""
+
+    def _declare(self, given: Mapping[str, Any]) -> None:
+        if self.config.use_sim_time:
+            self.set_parameters([Parameter("use_sim_time", value=True)])
+        values = plain_values(self.settings)
+        for entry in declarations(self.settings):
+            if entry.name in given:
+                self.undeclare_parameter(entry.name)
+            limits = " to ".join(f"{end:g}" for end in entry.within or ()) or "|".join(
+                entry.choices
+            )
+            descriptor = ParameterDescriptor(
+                description=entry.description,
+                additional_constraints=f"{limits} {entry.unit}".strip(),
+                read_only=True,
+                dynamic_typing=entry.name not in values,
+            )
+            self.declare_parameter(entry.name, values.get(entry.name), descriptor, True)
+
+    @property
+    def is_simulated(self) -> bool:
+        return bool(self.get_parameter("use_sim_time").value)
+
+    def now_s(self) -> float:
+        return float(self.get_clock().now().nanoseconds / 1e9)
+
+    def every(self, period_s: float, callback: Callable[[], object]) -> Any:
+        """A timer on the steady clock, which keeps going when ROS time stops or jumps."""
+        return self.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def listen(self, inputs: Iterable[Input], depth: int = 10) -> list[Any]:
+        return [self._subscribe(one, depth) for one in inputs]
+
+    def _subscribe(self, one: Input, depth: int) -> Any:
+        def hear(message: Any) -> None:
+            self._heard_s[one.topic] = time.monotonic()
+            one.handle(message, self.now_s())
+
+        if one.required:
+            self._required.append(one.topic)
+        return self.create_subscription(message_class(one.type), one.topic, hear, newest(depth))
+
+    def silent_topics(self, also: Iterable[str] = ()) -> list[str]:
+        """Each required topic that has gone quiet, with its publishers and their QoS."""
+        quiet_since_s = time.monotonic() - _SILENT_S
+        return [
+            describe_publishers(self, topic)
+            for topic in (*self._required, *also)
+            if self._heard_s.get(topic, quiet_since_s) <= quiet_since_s
+        ]
+
+    def report(self, level: bytes, message: str, values: Mapping[str, object]) -> None:
+        """Publish this node's health, and log it when it changes."""
+        status = DiagnosticStatus(
+            level=level,
+            name=self.get_name(),
+            message=message,
+            hardware_id="canopy_spray",
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+        )
+        array = DiagnosticArray(status=[status])
+        array.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(array)
+        if message != self._last_report and level != OK:
+            self.get_logger().warning(message, throttle_duration_sec=1.0)
+        self._last_report = message
+
+
+def describe_publishers(node: Node, topic: str) -> str:
+    publishers = [
+        f"{one.node_name} ({one.topic_type}, {one.qos_profile.reliability.name.lower()})"
+        for one in node.get_publishers_info_by_topic(topic)
+    ]
+    source = f"published by {', '.join(publishers)}" if publishers else "with no publisher"
+    return f"{node.resolve_topic_name(topic)}, {source}"
+
+
+def run_node(node_class: type[SettingsNode]) -> int:
+    """A node's `main`."""
+    words, files = sys.argv[1:], []
+    while "--params-file" in words[:-1]:
+        at = words.index("--params-file")
+        files.append(Path(words[at + 1]))
+        del words[at : at + 2]
+    cv2.setNumThreads(1)
+    with ros_session([sys.argv[0], *words]) as stopping:
+        try:
+            node = node_class(files)
+            node.start()
+        except (InputError, OSError) as error:
+            print(f"{node_class.kind}: {error}", file=sys.stderr)
+            return BAD_INPUT_EXIT
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        try:
+            while not stopping.is_set():
+                executor.spin_once(timeout_sec=0.05)
+        finally:
+            node.finish()
+            node.destroy_node()
+    return 0

@@ -1,0 +1,47 @@
+"""Which nodes a config asks for, and with what arguments. `run` and the launch files share it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from canopy_spray.config import CONTROL, kind_of, load_config
+from canopy_spray.segmentation.methods import choose_segmenter
+from canopy_spray.spray.controller import Controller
+from canopy_spray.spray.settings import ControlSettings
+
+
+@dataclass(frozen=True)
+class PlannedNode:
+    kind: str
+    name: str
+    ros_arguments: list[str]  # to follow --ros-args
+
+
+def plan_nodes(
+    config_path: Path, model: Path | None = None, log: Path | None = None, sim_time: bool = False
+) -> list[PlannedNode]:
+    """Refuses now what a node would refuse. Under simulated time, no valve output starts."""
+    config = load_config(config_path, model=model)
+    for camera in config.cameras.values():
+        choose_segmenter(camera.model, camera.method, camera.view, camera.channels)
+    for control in config.of_type(ControlSettings).values():
+        Controller(control)
+    planned = []
+    for name in config.sections:
+        kind = str(kind_of(name))
+        if sim_time and kind.endswith("_valves"):
+            continue
+        values: dict[str, object] = {"use_sim_time": True} if sim_time else {}
+        if name in config.cameras and model:
+            values |= {"model": str(model.resolve()), "method": "", "channels": ""}
+        if (log or sim_time) and (kind == CONTROL or name in config.cameras):
+            # A replay stays out of the real log.
+            key = "log.folder" if kind == CONTROL else "log_folder"
+            values[key] = str(log.resolve()) if log else ""
+        if kind == CONTROL and sim_time:
+            values["arm_at_start"] = True
+        arguments = ["--params-file", str(config_path.resolve())]
+        for key, value in values.items():
+            arguments += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
+        planned.append(PlannedNode(kind, name, arguments))
+    return planned

@@ -1,0 +1,140 @@
+"""Cells and motion to flow commands."""
+
+import gc
+import math
+import time
+from typing import Any
+
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String
+from std_srvs.srv import SetBool, Trigger
+
+from canopy_spray.errors import InputError
+from canopy_spray.nodes.base import ERROR, OK, WARN, SettingsNode, run_node
+from canopy_spray.nodes.ros import MESSAGES
+from canopy_spray.recordings.live_log import LiveLog, resume
+from canopy_spray.spray.controller import Controller
+from canopy_spray.spray.reasons import REASONS, ROUTINE
+from canopy_spray.spray.settings import TICK_S
+from canopy_spray.spray.status import Status
+from canopy_spray.wiring.control import ControlWiring
+from canopy_spray.wiring.writing import SIMULATED_FRAME
+
+_LAST_ZEROS = 5
+
+
+class SprayControl(SettingsNode):
+    kind = "spray_control"
+
+    def start(self) -> None:
+        settings = self.settings
+        if settings.arm_at_start and not self.is_simulated:
+            raise InputError("arm_at_start works only with use_sim_time; remove it")
+        self._controller = Controller(settings)
+        self._wiring = ControlWiring(self._controller)
+        self._status, self._shown = Status(self._controller), ""
+        self._frame = SIMULATED_FRAME if self.is_simulated else "base_link"
+        self._log: LiveLog | None = None
+        if folder := settings.log.folder:
+            self.get_logger().info(resume(folder, self._controller, self.is_simulated))
+            self._log = LiveLog(folder, self._controller, self.is_simulated, [])
+        self.get_logger().info(f"inactive guards: {self._inactive_guards()}")
+        if settings.arm_at_start:
+            self._controller.arming.arm()
+
+        prefix = settings.topics.output
+        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self._flow = self.create_publisher(JointState, f"{prefix}/flow", 1)
+        self._status_text = self.create_publisher(String, f"{prefix}/status", latched)
+        self.listen(self._wiring.inputs())
+        if settings.dose.model != "constant":
+            self.listen(self._wiring.cell_inputs(), depth=1)
+        self.create_service(SetBool, f"{prefix}/arm", self._on_arm)
+        self.create_service(Trigger, f"{prefix}/stop", self._on_stop)
+        self.create_service(Trigger, f"{prefix}/refill", self._on_refill)
+        self.create_service(Trigger, f"{prefix}/new_job", self._on_new_job)
+        self.every(TICK_S, self._tick)
+        self.every(0.5, self._report_health)
+        gc.freeze()  # a full collection over the imported libraries would take a whole tick
+
+    def finish(self) -> None:
+        self._controller.arming.stop("shutdown")
+        for _ in range(_LAST_ZEROS):
+            self._tick()
+            time.sleep(TICK_S)
+        if self._log:
+            self._log.close()
+
+    def _tick(self) -> None:
+        now_ns, steady_s = self.get_clock().now().nanoseconds, time.monotonic()
+        command = self._controller.tick(now_ns / 1e9, steady_s)
+        header = MESSAGES.header(MESSAGES.time(now_ns), self._frame)
+        names = self.settings.nozzles.names
+        self._flow.publish(MESSAGES.flow(header, names, command.flow_l_min, command.duty))
+        if self._log:
+            self._log.add(command)
+        self._status.update(command, steady_s)
+        if self._status.text != self._shown:
+            self._shown = self._status.text
+            self._status_text.publish(String(data=self._shown))
+            self._report_health()
+
+    def _on_arm(self, request: Any, response: Any) -> Any:
+        refusal = ""
+        if request.data:
+            refusal = self._controller.arm(self.now_s())
+        else:
+            self._controller.arming.stop("disarmed")
+            self._tick()
+        done = "armed" if request.data else "disarmed"
+        response.success = not refusal
+        response.message = f"{refusal}: {REASONS[refusal]}" if refusal else done
+        return response
+
+    def _on_stop(self, _: Any, response: Any) -> Any:
+        self._controller.arming.stop()
+        self._tick()
+        response.success, response.message = True, "stopped until armed again"
+        return response
+
+    def _on_refill(self, _: Any, response: Any) -> Any:
+        tank_l = self.settings.job.tank_l
+        self._controller.job.refill()
+        response.success = bool(tank_l)
+        response.message = f"the tank holds {tank_l:g} L" if tank_l else "set job.tank_l first"
+        return response
+
+    def _on_new_job(self, _: Any, response: Any) -> Any:
+        self._controller.job.start_next()
+        response.success, response.message = True, f"job {self._controller.job.number} has started"
+        return response
+
+    def _inactive_guards(self) -> str:
+        no_log = [] if self._log else ["as-applied log and resume (log.folder)"]
+        return ", ".join([*self._wiring.inactive_guards(), *no_log]) or "none"
+
+    def _report_health(self) -> None:
+        status, job = self._status, self._controller.job
+        level, message = OK, status.text
+        if status.reason:
+            message = f"{status.reason}: {REASONS[status.reason]}"
+        if status.under_dosing or (status.reason and status.reason not in ROUTINE):
+            level = WARN
+        if problem := (self._log and self._log.problem) or job.coverage.problem:
+            level, message = ERROR, f"{message} ({problem})"
+        values = {
+            "reason": status.reason,
+            "armed": not self._controller.arming.latched,
+            "under_dosing": status.under_dosing,
+            "under_dosed_l": f"{status.shortfall_l:.2f}",
+            "tank_l": "" if math.isnan(job.tank_l) else f"{job.tank_l:.1f}",
+            "job": job.number,
+            "silent_topics": "; ".join(self.silent_topics()),
+            "inactive_guards": self._inactive_guards(),
+        }
+        self.report(level, message, values)
+
+
+def main() -> int:
+    return run_node(SprayControl)

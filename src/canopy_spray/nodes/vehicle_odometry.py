@@ -1,0 +1,49 @@
+"""A vehicle's own topics to `odom` and `fix`."""
+
+from typing import Any
+
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import NavSatFix
+
+from canopy_spray.canopy.pose import Pose
+from canopy_spray.nodes.base import ERROR, OK, WARN, SettingsNode, run_node
+from canopy_spray.nodes.ros import MESSAGES
+from canopy_spray.spray.georeference import Fix
+from canopy_spray.spray.reasons import REASONS
+from canopy_spray.vehicles.presets import PRESETS
+
+
+class VehicleOdometry(SettingsNode):
+    kind = "vehicle_odometry"
+
+    def start(self) -> None:
+        self._odom = self.create_publisher(Odometry, self.settings.topics.odom, 10)
+        self._fix = self.create_publisher(NavSatFix, self.settings.topics.fix, 10)
+        self._height_known = True
+        vehicle = PRESETS[self.settings.preset](self.settings, self._on_pose, self._on_fix)
+        self.listen(vehicle.inputs())
+        self.every(0.5, self._report_health)
+
+    def _on_pose(self, pose: Pose, _: float) -> None:
+        self._height_known = pose.height_known
+        if pose.is_finite:
+            self._odom.publish(MESSAGES.odometry(_header(pose.stamp_s, "odom"), pose))
+
+    def _on_fix(self, fix: Fix, _: float) -> None:
+        self._fix.publish(MESSAGES.fix(_header(fix.stamp_s, "base_link"), fix))
+
+    def _report_health(self) -> None:
+        level, message = OK, "publishing"
+        if silent := self.silent_topics():
+            level, message = ERROR, f"nothing arrives on {'; '.join(silent)}"
+        elif not self._height_known:
+            level, message = WARN, f"height_unknown: {REASONS['height_unknown']}"
+        self.report(level, message, {"preset": self.settings.preset})
+
+
+def _header(stamp_s: float, frame: str) -> Any:
+    return MESSAGES.header(MESSAGES.time(round(stamp_s * 1e6) * 1000), frame)
+
+
+def main() -> int:
+    return run_node(VehicleOdometry)

@@ -1,0 +1,66 @@
+"""ROS 2 parameter files, read as people write them.
+
+rcl's own parser refuses `[0, 90.0]` and silently drops a misspelt section, so nodes read their
+files here too.
+"""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
+
+from canopy_spray.errors import InputError
+from canopy_spray.parameters import flatten
+
+MAX_FILE_BYTES = 200_000
+EVERY_NODE = "**"
+_KEY = "ros__parameters"
+
+
+class _Constructor(SafeConstructor):
+    """launch_ros writes the lists in its own parameter files as Python tuples."""
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:python/tuple", SafeConstructor.construct_sequence)
+
+
+def read_sections(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each section's node name, without its namespace, and its values by dotted name."""
+    if not path.is_file():
+        raise InputError(f"{path} does not exist; give a YAML file such as config/drone_dji.yaml")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is over {MAX_FILE_BYTES // 1000} kB; give a parameter file")
+    reader = YAML(typ="safe", pure=True)
+    reader.Constructor = _Constructor
+    try:
+        document = reader.load(path.read_bytes())
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{path}, line {mark.line + 1}" if mark else str(path)
+        problem = getattr(error, "problem", None) or "it is not UTF-8 text"
+        raise InputError(
+            f"{where}: {problem}; save it as UTF-8, indent with spaces and set each key once"
+        ) from error
+    try:
+        yield from _sections(document, "")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except RecursionError as error:
+        raise InputError(f"{path} refers to itself; write the values out") from error
+
+
+def _sections(level: object, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    if not isinstance(level, Mapping) or not level:
+        raise InputError(
+            f"found {f'`{name}`' if name else 'no section'} where a section should be; start each "
+            f"with `/**/NODE:`, then an indented `{_KEY}:`, and indent its parameters under that"
+        )
+    for key, inner in level.items():
+        if key != _KEY:
+            yield from _sections(inner, str(key))
+        elif isinstance(inner, Mapping):
+            yield name.rstrip("/").rpartition("/")[2].strip(), flatten(inner)
+        else:
+            raise InputError(f"{name} has no parameters; indent them under {_KEY}")

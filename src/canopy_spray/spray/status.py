@@ -1,0 +1,44 @@
+"""The one line that tells a pilot or driver what the sprayer is doing."""
+
+import math
+
+from canopy_spray.spray.controller import Command, Controller
+from canopy_spray.spray.reasons import ROUTINE
+from canopy_spray.spray.settings import TICK_S
+
+_LINGER_S = 1.0
+_SHORT = 0.1  # of what the dose asked for
+
+
+class Status:
+    """A hold on every nozzle shows at once. One on some of them lingers, so that it can be read."""
+
+    def __init__(self, controller: Controller) -> None:
+        self._controller = controller
+        self.reason = self.text = ""
+        self.under_dosing = False
+        self.shortfall_l = 0.0
+        self._partial, self._partial_s, self._short_s = "", -math.inf, -math.inf
+
+    def update(self, command: Command, steady_s: float) -> None:
+        reasons = sorted(set(command.reasons) - {""}, key=lambda one: (one in ROUTINE, one))
+        if all(command.reasons):
+            self.reason, self._partial = reasons[0], ""
+        else:
+            if steady_s - self._partial_s > _LINGER_S:
+                self._partial = ""
+            if reasons and (not self._partial or self._partial in reasons):
+                self._partial, self._partial_s = self._partial or reasons[0], steady_s
+            self.reason = self._partial
+        over_l_min = command.wanted_l_min - self._controller.curve.max_flow_l_min
+        self.shortfall_l += float(over_l_min[over_l_min > 0].sum()) * TICK_S / 60
+        if (over_l_min > _SHORT * command.wanted_l_min).any():
+            self._short_s = steady_s
+        self.under_dosing = steady_s - self._short_s < _LINGER_S
+        if self.reason:
+            self.text = f"spray {'part ' if self._partial else ''}held: {self.reason}"
+        elif self.under_dosing:
+            self.text = "spray under-dosing: slow down"
+        else:
+            constant = self._controller.arming.position == "constant"
+            self.text = "spray on: constant rate" if constant else "spray on"

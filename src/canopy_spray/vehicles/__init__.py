@@ -1,0 +1,1 @@
+"""A vehicle's own topics to `odom` and `fix`."""
