@@ -1,9 +1,12 @@
 """Names for the kinds of array that cross module borders."""
 
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-Array: TypeAlias = "np.ndarray[Any, Any]"
+if TYPE_CHECKING:
+    Array: TypeAlias = np.ndarray[Any, Any]
+else:
+    Array = np.ndarray  # Humble's NumPy cannot subscript it
 Image: TypeAlias = Array  # (height, width, 3) uint8, BGR
 Mask: TypeAlias = Array  # (height, width) uint8

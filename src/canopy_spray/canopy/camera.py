@@ -1,6 +1,7 @@
 """A calibrated camera, and that camera placed in the world."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -23,12 +24,6 @@ class Camera:
     centre_px: tuple[float, float]
     distortion: Array = field(default_factory=lambda: np.zeros(0))
     fisheye: bool = False
-    _reach: float = field(init=False, default=np.inf)
-
-    def __post_init__(self) -> None:
-        # Past the frame's corners a distortion polynomial can fold back into the picture.
-        reach = np.square(self.rays(self.outline_px())[:, :2]).sum(axis=1).max()
-        object.__setattr__(self, "_reach", 1.05 * float(reach))
 
     @property
     def matrix(self) -> Array:
@@ -58,11 +53,7 @@ class Camera:
         elif self.fisheye:
             flat = cv2.fisheye.undistortPoints(points, self.matrix, self._terms(4))
         else:
-            # OpenCV's default of five rounds leaves several pixels of error on a wide lens.
-            target = (points[:, 0] - self.centre_px) / self.focal_px
-            flat = target.copy()
-            for _ in range(30):
-                flat += target - np.column_stack(self._distort(*flat.T))
+            flat = self._undistort((points[:, 0] - self.centre_px) / self.focal_px)
         return np.column_stack([flat.reshape(-1, 2), np.ones(len(points))])
 
     def pixels(self, x: Array, y: Array, z: Array) -> tuple[Array, Array, Array]:
@@ -78,6 +69,40 @@ class Camera:
         seen &= abs(column - (self.width - 1) / 2) <= self.width / 2
         seen &= abs(row - (self.height - 1) / 2) <= self.height / 2
         return column, row, seen
+
+    @cached_property
+    def outline_rays(self) -> Array:
+        return self.rays(self.outline_px())
+
+    @cached_property
+    def _reach(self) -> float:
+        """Past the frame's corners a distortion polynomial can fold back into the picture."""
+        corners = 1.05 * float(np.square(self.outline_rays[:, :2]).sum(axis=1).max())
+        return corners if self.fisheye else min(corners, float(self._radial_table[0][-1]) ** 2)
+
+    @cached_property
+    def _radial_table(self) -> tuple[Array, Array]:
+        """True and distorted radii, as far out as the one still grows with the other."""
+        radii = np.linspace(0, 4, 8000)
+        distorted = (self._distort(radii, 0 * radii)[0] - self._distort(-radii, 0 * radii)[0]) / 2
+        end = int(np.argmin(np.r_[np.diff(distorted) > 0, False])) + 1
+        return radii[:end], distorted[:end]
+
+    def _undistort(self, target: Array) -> Array:
+        """cv2.undistortPoints stops pixels short on a wide lens, and diverges beyond a fold."""
+        radii, distorted = self._radial_table
+        p1, p2 = self._terms(4)[2:]
+        x = y = np.zeros(len(target))
+        for _ in range(4):
+            r2 = x * x + y * y
+            x, y = (
+                target[:, 0] - 2 * p1 * x * y - p2 * (r2 + 2 * x * x),
+                target[:, 1] - 2 * p2 * x * y - p1 * (r2 + 2 * y * y),
+            )
+            radius = np.hypot(x, y) + 1e-12
+            gain = np.interp(radius, distorted, radii) / radius
+            x, y = x * gain, y * gain
+        return np.column_stack([x, y])
 
     def _terms(self, count: int) -> Array:
         return np.r_[self.distortion, np.zeros(count)][:count]

@@ -65,7 +65,7 @@ class Footprint:
         reach_m = min(self.standoff_m * _MAX_SLANT, reach_cells * cell_m)
         basis = np.column_stack([plane.across, plane.up])
         foot_m = (camera.position_m - plane.anchor_m) @ basis
-        rays = camera.camera.rays(camera.camera.outline_px()) @ camera.axes.T
+        rays = camera.camera.outline_rays @ camera.axes.T
         # Rays at or over the horizon are cut off at the reach.
         toward = np.maximum(-rays @ plane.normal, 1e-6)[:, None]
         outline_m = foot_m + np.clip(rays @ basis * self.standoff_m / toward, -reach_m, reach_m)
@@ -121,7 +121,7 @@ class Footprint:
         cells["depth"] = depth_m[self.seen]
         # A solid crown seen aslant hides the ground behind it, so square-on views count most.
         square_on = 1 / (1 + self._aside_m2[self.seen] / self.standoff_m**2)
-        cells["weight"] = square_on * square_on * square_on
+        cells["weight"] = np.maximum(square_on**8, 1e-8)
         return cells
 
 

@@ -136,7 +136,11 @@ class CanopyFromAbove(CanopyShape):
 @dataclass(frozen=True, kw_only=True)
 class CanopyFromSide(CanopyShape):
     row_distance_m: float = parameter(
-        REQUIRED, "From the vehicle's centre line to the row's face.", "m", within=(0.2, 6)
+        REQUIRED,
+        "From the vehicle's centre line to the row's face; for rounded trees to their outline, "
+        "which is near the trunk line.",
+        "m",
+        within=(0.2, 6),
     )
     cell_m: float = parameter(0.1, "The side of a cell.", "m", within=(0.05, 0.5))
 

@@ -89,7 +89,7 @@ class CameraNode(SettingsNode):
     def _decode(self, frame: Any) -> Image:
         if not isinstance(frame, ImageMessage):
             return image_messages.decode_image(frame, MIN_FRAME_WIDTH_PX)
-        # cv_bridge is asked for plain bytes, since some builds ignore `step` and know few encodings.
+        # cv_bridge is asked for plain bytes, as some builds ignore `step` and know few encodings.
         height, step = image_messages.raw_rows(frame).shape
         as_bytes = SimpleNamespace(
             encoding="8UC1", height=height, width=step, step=step, is_bigendian=0, data=frame.data

@@ -22,8 +22,14 @@ from canopy_spray.reports.spray_report import write_report
 from canopy_spray.spray.look_ahead import check_look_ahead
 
 _CROWN_COLUMNS = {
-    "x": "x_m", "y": "y_m", "z": "z_m", "area": "area_m2", "width": "width_m",
-    "height": "height_m", "volume": "volume_m3", "density": "density",
+    "x": "x_m",
+    "y": "y_m",
+    "z": "z_m",
+    "area": "area_m2",
+    "width": "width_m",
+    "height": "height_m",
+    "volume": "volume_m3",
+    "density": "density",
 }
 
 

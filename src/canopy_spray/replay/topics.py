@@ -43,7 +43,8 @@ def find_topic(recording: Recording, wanted: Input) -> str | None:
         )
     preset = ", or add a vehicle_odometry preset" if wanted.type == reading.ODOMETRY else ""
     raise InputError(
-        f"the recording has no {noun} ({wanted.topic}); record it, or set {wanted.parameter}{preset}"
+        f"the recording has no {noun} ({wanted.topic}); "
+        f"record it, or set {wanted.parameter}{preset}"
     )
 
 

@@ -28,9 +28,11 @@ class Zones:
     """Distances to the nearest forbidden ground, from a picture of the vehicle's surroundings."""
 
     def __init__(self, settings: ZoneSettings) -> None:
-        fields = list(_read(settings.boundary, 0)) if settings.boundary else []
+        fields = list(read_shapes(settings.boundary, 0)) if settings.boundary else []
         zones = (
-            list(_read(settings.no_spray, settings.no_spray_buffer_m)) if settings.no_spray else []
+            list(read_shapes(settings.no_spray, settings.no_spray_buffer_m))
+            if settings.no_spray
+            else []
         )
         if any(not field.area for field, _ in fields):
             raise InputError(
@@ -97,7 +99,7 @@ class Zones:
         )
 
 
-def _read(path: Path, buffer_m: float) -> Iterator[tuple[Any, float]]:
+def read_shapes(path: Path, buffer_m: float) -> Iterator[tuple[Any, float]]:
     """Each shape in degrees, with its buffer."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is over {MAX_FILE_BYTES // 10**6} MB; keep this farm's shapes")
