@@ -99,10 +99,10 @@ def _train(args: argparse.Namespace) -> None:
     from canopy_spray.pruning import training
 
     labels, photos = read_labels(args.labels), photos_by_tree(args.photos)
-    _warn_of("no label, so not trained on", [t for t in photos if tree_key(t) not in labels])
-    _warn_of("a label but no photos", sorted(labels.keys() - map(tree_key, photos)))
     is_good = {tree: labels[tree_key(tree)] for tree in photos if tree_key(tree) in labels}
     training.check_classes(list(is_good.values()))
+    _warn_of("no label, so not trained on", [tree for tree in photos if tree not in is_good])
+    _warn_of("a label but no photos", sorted(labels.keys() - map(tree_key, photos)))
     recipe = Recipe(args.channel, not args.no_board)
     orchard = _measure_trees({tree: photos[tree] for tree in is_good}, recipe)
     trees = orchard.measured()

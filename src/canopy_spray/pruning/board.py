@@ -29,14 +29,18 @@ def find_board(bgr: Image) -> Array:
     # Soil and plants absorb blue. White does not, in the sun or in the shade.
     whiteness = blue / np.maximum(green, red)
     outlines = (_four_sides(region) for region in _regions(blue, whiteness))
-    boards = [c for c in outlines if c is not None and _is_board(c, blue, whiteness)]
+    rated = [(_edge_shares(c, blue, whiteness), c) for c in outlines if c is not None]
+    boards = [(shares.mean(), c) for shares, c in rated if shares.min() >= MIN_EDGE_SHARE]
     if not boards:
         raise InputError(
             "no white board found; show all four of its corners, from nearly straight above, "
             "against darker ground"
         )
+    # A patch of sun with straight sides is smaller than the board that it lies on.
+    least_area = 0.85 * max(cv2.contourArea(corners) for _, corners in boards)
+    _, best = max((b for b in boards if cv2.contourArea(b[1]) >= least_area), key=lambda b: b[0])
     scale = np.divide(bgr.shape[1::-1], small.shape[1::-1])
-    return np.asarray((max(boards, key=cv2.contourArea) + 0.5) * scale - 0.5, np.float32)
+    return np.asarray((best + 0.5) * scale - 0.5, np.float32)
 
 
 def straighten(grey: Array, corners: Array, side_px: int) -> Array:
@@ -50,8 +54,14 @@ def straighten(grey: Array, corners: Array, side_px: int) -> Array:
 def _regions(blue: Array, whiteness: Array) -> Iterator[Mask]:
     lit = float(np.quantile(blue[::4, ::4], 0.98))
     for least_whiteness in (_MIN_WHITENESS, 0.88):
-        for least_share in (0.12, 0.2, 0.3, 0.45, 0.65, 0.85):
+        for least_share in (0.12, 0.25, 0.45, 0.7):
             yield ((whiteness > least_whiteness) & (blue > least_share * lit)).view(np.uint8)
+    # On grey ground, undo the shade: it is lit by the sky, so the bluer a spot, the deeper it is.
+    for power in (1.5, 2.5, 4):
+        unshaded = blue * cv2.pow(np.clip(whiteness, 0, 1.5), power)
+        brightest = float(np.quantile(unshaded[::4, ::4], 0.95))
+        for least_share in (0.5, 0.7):
+            yield (unshaded > least_share * brightest).view(np.uint8)
 
 
 def _four_sides(region: Mask) -> "Array | None":
@@ -85,7 +95,8 @@ def _side_line(outline: Array, start: Array, step: Array) -> Array:
     return np.array([-dy, dx, dy * x - dx * y])
 
 
-def _is_board(corners: Array, blue: Array, whiteness: Array) -> bool:
+def _edge_shares(corners: Array, blue: Array, whiteness: Array) -> Array:
+    """How much of each side shows an edge; none, for a shape or colour unlike a board's."""
     sides = np.roll(corners, -1, axis=0) - corners
     lengths = np.hypot(*sides.T)
     if (
@@ -93,7 +104,7 @@ def _is_board(corners: Array, blue: Array, whiteness: Array) -> bool:
         or (lengths / np.roll(lengths, 1)).max() > MAX_SIDE_RATIO
         or not cv2.isContourConvex(corners)
     ):
-        return False
+        return np.zeros(4)
     along = corners[:, None] + np.linspace(0.03, 0.97, 40)[:, None] * sides[:, None]
     inward = (_EDGE_REACH_PX * sides[:, ::-1] * [-1, 1] / lengths[:, None])[:, None]
 
@@ -105,4 +116,6 @@ def _is_board(corners: Array, blue: Array, whiteness: Array) -> bool:
     brighter = probe(blue, along + inward) > 1.2 * probe(blue, along - inward)
     whiter = white_inside > probe(whiteness, along - inward) + 0.12
     edge = (brighter | whiter) & (white_inside > _MIN_WHITENESS) & np.isfinite(white_inside)
-    return bool(edge.mean(axis=1).min() >= MIN_EDGE_SHARE)
+    across = np.linspace(along[0], along[2, ::-1], 20)[1:-1]
+    is_white = (probe(whiteness, across) > _MIN_WHITENESS).mean() > 0.95
+    return np.asarray(is_white * edge.mean(axis=1))

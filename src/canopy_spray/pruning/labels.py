@@ -60,6 +60,8 @@ def _table(path: Path) -> tuple[list[Row], int, int]:
     )
     # A stray byte in a column of remarks does no harm.
     text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise unreadable
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:

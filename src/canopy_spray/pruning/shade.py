@@ -65,8 +65,10 @@ def measure(bgr: Image, recipe: Recipe = Recipe()) -> Measurement:
     else:
         board = straighten(grey, corners, BOARD_PX)
     lit, note = split_light(board)
-    lit = pool(lit)
-    return Measurement(Features(1 - float(lit.mean()), uniformity(lit)), lit, corners, note)
+    # Counted before pooling, whose vote would swallow the smallest flecks of sun.
+    shadow_rate = 1 - cv2.countNonZero(lit) / lit.size
+    pooled = pool(lit)
+    return Measurement(Features(shadow_rate, uniformity(pooled)), pooled, corners, note)
 
 
 def split_light(grey: Array) -> tuple[Mask, str]:

@@ -27,7 +27,7 @@ class PredictedMasks:
         path = self._paths[frame.name]
         with open_image(path) as picture:
             lossy, indexed = picture.format == "JPEG", picture.mode == "P"
-            values = np.asarray(picture.convert("RGB") if indexed else picture)
+            values = np.asarray(picture)
         if values.ndim == 3:
             values = values[..., : 3 if values.shape[2] > 2 else 1].max(axis=2)
         height, width = frame.mask.shape

@@ -36,7 +36,8 @@ def plot_trees(
         ("good", is_good, "#0072b2", "o"),
         ("bad", ~is_good, "#e69f00", "s"),
     ):
-        axes.scatter(*points[picked].T[::-1], c=colour, marker=marker, label=name, zorder=3)
+        rates, spreads = points[picked].T
+        axes.scatter(spreads, rates, c=colour, marker=marker, label=name, zorder=3)
     if len(names) <= MAX_NAMED_TREES:
         for name, (rate, spread) in zip(names, points, strict=True):
             text = name.replace("$", r"\$")

@@ -1,4 +1,4 @@
-"""The methods that the papers compare themselves with. They are for `evaluate`, not for spraying."""
+"""The methods that the papers compare themselves with: for `evaluate`, not for spraying."""
 
 import cv2
 import numpy as np
@@ -40,9 +40,9 @@ def grabcut(frame: LabelledFrame) -> Mask:
     small = with_area(frame.image, WORKING_PIXELS // 2)
     height, width = small.shape[:2]
     labelled = cv2.resize((frame.mask == CANOPY).view(np.uint8), (width, height))
-    # GrabCut needs some background, so the box stays clear of the frame's rim.
-    labelled[[0, -1]] = labelled[:, [0, -1]] = 0
     box = cv2.boundingRect(labelled)
+    if box[2:] == (width, height):
+        box = (1, 1, width - 2, height - 2)  # GrabCut needs some background to start from
     if min(box[2:]) < 3:
         return np.zeros_like(frame.mask)
     cv2.setRNGSeed(0)

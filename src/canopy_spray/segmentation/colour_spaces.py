@@ -18,7 +18,7 @@ _OHTA = np.array([[1 / 3, 1 / 3, 1 / 3], [-1 / 2, 0, 1 / 2], [-1 / 4, 1 / 2, -1 
 
 
 def _opencv(code: int, bgr: Array) -> Array:
-    return cv2.cvtColor(bgr.reshape(1, -1, 3), code)[0].astype(np.float32)
+    return np.asarray(cv2.cvtColor(bgr.reshape(1, -1, 3), code)[0], np.float32)
 
 
 def _hsi(bgr: Array) -> Array:

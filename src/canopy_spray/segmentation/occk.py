@@ -23,7 +23,9 @@ SAMPLE_PIXELS = 3000
 HOLE_PX = 9  # gaps between leaves, and specks of weed, up to about half of this are smoothed away
 REFIT_LEVELS = 8.0  # how far the colours may drift from those of the last fit
 NEW_SCENE_LEVELS = 8.0  # a greater jump from one frame to the next is another scene
-SCORE_HYSTERESIS = 0.25
+MAX_FLIPPED_SHARE = 0.04
+MIN_BORNE_OUT_SHARE = 0.7
+SCORE_HYSTERESIS = 0.35
 _SPOTS = np.random.default_rng(0).random((2, SAMPLE_PIXELS))
 _RANKS = np.linspace(0, SAMPLE_PIXELS - 1, 21).astype(int)[1::2]
 
@@ -62,12 +64,14 @@ class _Palette:
         return self.leafy_share > 2 * other.leafy_share + 0.002
 
 
-@dataclass
-class _Scene:
+@dataclass(frozen=True)
+class _Fit:
     table: ClusterTable
-    fitted_on: _Palette
-    last_seen: _Palette
-    is_canopy: "Array | None" = None
+    palette: _Palette  # of the frame that it was fitted on
+    is_canopy: Array  # for each cluster
+
+    def picks(self, pixels: Array) -> Array:
+        return np.asarray(self.is_canopy[self.table.label(pixels[None])[0]])
 
 
 class OccK(Segmenter):
@@ -85,35 +89,50 @@ class OccK(Segmenter):
         self.view = view
         self._choice = load_choice(Path(channels)) if channels else PAPER_CHOICE
         self._trust = Trust()
-        self._scene: _Scene | None = None
+        self._fit: _Fit | None = None
         # OpenCV builds its Lab tables on first use. A live camera should not wait for that.
-        ClusterTable((255 * _SPOTS).astype(np.uint8).reshape(-1, 3), self._choice)
+        noise = np.resize(255 * _SPOTS, (SAMPLE_PIXELS, 3)).astype(np.uint8)
+        ClusterTable(noise, self._choice)
+        self._previous = self._refitted_on = _Palette.of(noise)
 
     def look(self, bgr: Image, metres_per_px: float | None = None) -> Sight:
         frame = with_area(bgr, WORKING_PIXELS)
-        pixels = sample(frame)
-        scene = self._scene = self._follow(pixels)
-        labels, rough = scene.table.label(frame), rule.roughness(frame)
-        scores = rule.canopy_scores(
-            pixels, sample(rough), sample(labels), self._choice.clusters, self.view
-        )
-        if scene.is_canopy is not None:
-            scores += np.where(scene.is_canopy, SCORE_HYSTERESIS, -SCORE_HYSTERESIS)
-        scene.is_canopy = scores > rule.CANOPY_SCORE
+        rough = rule.roughness(frame)
+        fit = self._fit = self._follow(sample(frame), sample(rough))
         levels = np.zeros(256, np.uint8)
-        levels[np.flatnonzero(scene.is_canopy)] = 255
-        return Sight(foliage(cv2.LUT(labels, levels), rough), self._trust.doubt(frame))
+        levels[np.flatnonzero(fit.is_canopy)] = 255
+        canopy = cv2.LUT(fit.table.label(frame), levels)
+        return Sight(foliage(canopy, rough), self._trust.doubt(frame))
 
-    def _follow(self, pixels: Array) -> _Scene:
+    def _follow(self, pixels: Array, rough: Array) -> _Fit:
         """Keep the last fit, move it with the light, or start afresh."""
-        palette, scene = _Palette.of(pixels), self._scene
+
+        def judged(table: ClusterTable, fitted_on: _Palette, last: _Fit | None = None) -> _Fit:
+            labels = table.label(pixels[None])[0]
+            scores = rule.canopy_scores(pixels, rough, labels, self._choice.clusters, self.view)
+            if last:
+                scores += np.where(last.is_canopy, SCORE_HYSTERESIS, -SCORE_HYSTERESIS)
+            return _Fit(table, fitted_on, scores > rule.CANOPY_SCORE)
+
+        palette, last = _Palette.of(pixels), self._fit
+        previous, self._previous = self._previous, palette
         if (
-            scene is None
-            or palette.levels_from(scene.last_seen) > NEW_SCENE_LEVELS
-            or palette.has_more_foliage_than(scene.fitted_on)
+            last is None
+            or palette.levels_from(previous) > NEW_SCENE_LEVELS
+            or palette.has_more_foliage_than(last.palette)
         ):
-            return _Scene(ClusterTable(pixels, self._choice), palette, palette)
-        if palette.levels_from(scene.fitted_on) > REFIT_LEVELS:
-            scene.table, scene.fitted_on = ClusterTable(pixels, self._choice, scene.table), palette
-        scene.last_seen = palette
-        return scene
+            self._refitted_on = palette
+            return judged(ClusterTable(pixels, self._choice), palette)
+        kept = judged(last.table, last.palette, last)
+        if palette.levels_from(self._refitted_on) <= REFIT_LEVELS:
+            return kept
+        self._refitted_on = palette
+        moved = judged(ClusterTable(pixels, self._choice, last.table), palette, kept)
+        # K-means can jump to another grouping of much the same colours, and flip a whole region.
+        # Take such a refit only if the pixels that it changes bear it out.
+        picked = moved.picks(pixels)
+        changed = picked != kept.picks(pixels)
+        if changed.mean() <= MAX_FLIPPED_SHARE:
+            return moved
+        borne_out = (rule.leafiness(pixels[changed]) > 0.5) == picked[changed]
+        return moved if borne_out.mean() > MIN_BORNE_OUT_SHARE else kept

@@ -41,7 +41,7 @@ def leaf_texture(rough: Array) -> Array:
 
 
 def canopy_scores(bgr: Array, rough: Array, labels: Array, count: int, view: View) -> Array:
-    """Each cluster's score from 0 to 1, from a sample of pixels with their roughness and cluster."""
+    """Each cluster's score from 0 to 1, from sampled pixels with their roughness and cluster."""
     sizes = np.maximum(np.bincount(labels, minlength=count), 1)
 
     def mean(values: Array) -> Array:
@@ -55,10 +55,14 @@ def canopy_scores(bgr: Array, rough: Array, labels: Array, count: int, view: Vie
     blue, green, red = bgr.T.astype(np.float32)
     total = blue + green + red + _DARK_NOISE_LEVELS / 2
     greenness = (green - red) / total
-    stands_out = (
-        ramp(mean(greenness) - np.quantile(greenness, 0.25), 0.02, 0.05)
-        * ramp(mean(rough) / (rough.mean() + 1e-6), 1.05, 1.25)
-        * ramp(mean(total) / total.mean(), 1.1, 0.9)
-        * ramp(mean((blue - green) / total), 0.05, 0.03)
-    )
-    return np.asarray(np.maximum(scores, stands_out))
+    cluster_roughness = mean(rough)
+    signs = [
+        ramp(mean(greenness) - np.quantile(greenness, 0.25), 0.01, 0.03),
+        ramp(cluster_roughness / (rough.mean() + 1e-6), 1.05, 1.25),
+        ramp(mean(total) / total.mean(), 1.1, 0.9),
+        ramp(mean((blue - green) / total), 0.05, 0.03),
+    ]
+    scores = np.maximum(scores, np.min(signs, axis=0))
+    # Grass and weeds between the crowns are smoother than the vegetation as a whole.
+    usual = (cluster_roughness * scores) @ sizes / (scores @ sizes + 1e-6)
+    return np.asarray(np.minimum(scores, ramp(cluster_roughness / (usual + 1e-6), 0.78, 0.98)))

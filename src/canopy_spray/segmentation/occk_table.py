@@ -35,7 +35,7 @@ class ClusterTable:
         """Each pixel's cluster."""
         packed = cv2.cvtColor(bgr, cv2.COLOR_BGR2BGRA).view("<u4")[..., 0]
         codes = (packed >> 2 & 0x3F) | (packed >> 4 & 0xFC0) | (packed >> 6 & 0x3F000)
-        labels = self._clusters.take(codes)
+        labels: Array = self._clusters.take(codes)
         unmet = np.flatnonzero(labels == _UNMET)
         if unmet.size:
             unmet_codes = codes.take(unmet)

@@ -14,7 +14,7 @@ def vegetation(bgr: Image) -> Array:
     """The paper's foreground: true where the colour index CIVE is under Otsu's threshold."""
     cive = cv2.transform(bgr.astype(np.float32), _CIVE)
     levels = cv2.normalize(cive, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-    return cv2.threshold(levels, 0, 255, cv2.THRESH_BINARY | cv2.THRESH_OTSU)[1] == 0
+    return cv2.threshold(levels, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1].view(bool)
 
 
 def shadow_curve(bgr: Image) -> Array:
@@ -34,7 +34,7 @@ def shadow_curve(bgr: Image) -> Array:
 def relight(bgr: Image, curve: Array) -> Image:
     """Apply a lightness curve. Colour (Lab's a and b) is kept, and so is every lit pixel."""
     lab = cv2.cvtColor(bgr, cv2.COLOR_BGR2Lab)
-    lightness = curve[lab[..., 0]]
+    lightness = cv2.LUT(lab[..., 0], curve)
     changed = (lightness != lab[..., 0]).view(np.uint8)
     lab[..., 0] = lightness
     return cv2.copyTo(cv2.cvtColor(lab, cv2.COLOR_Lab2BGR), changed, bgr.copy())

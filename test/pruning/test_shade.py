@@ -1,0 +1,66 @@
+import csv
+
+import cv2
+import numpy as np
+import pytest
+
+from canopy_spray import InputError
+from canopy_spray.pruning.shade import Recipe, measure, pool, split_light, uniformity
+from canopy_spray.recordings.images import read_image
+from shadow_boards import GROUNDS, board_photo
+
+
+@pytest.mark.parametrize("ground", GROUNDS)
+@pytest.mark.parametrize("percent", [2, 30, 70, 98])
+def test_a_known_shadow_rate_is_measured_on_a_tilted_board(ground, percent):
+    photo, corners = board_photo(percent / 100, percent, ground, thumb=percent > 50)
+    measured = measure(photo)
+    assert measured.features.shadow_rate == pytest.approx(percent / 100, abs=0.01)
+    assert np.abs(measured.corners - corners).max() < 6
+
+
+@pytest.mark.parametrize(("rate", "note"), [(0, "sunlit"), (1, "shaded")])
+def test_noise_on_an_even_board_is_not_split_in_two(rate, note):
+    measured = measure(board_photo(rate)[0])
+    assert (measured.features.shadow_rate, measured.features.uniformity) == (rate, 0)
+    assert note in measured.note
+
+
+def test_uniformity_follows_the_patches_and_not_the_resolution():
+    small, large, fine = (
+        measure(board_photo(0.5, size=size, blob_px=blob_px)[0]).features.uniformity
+        for size, blob_px in (((640, 480), 60), ((2400, 1800), 60), ((640, 480), 8))
+    )
+    assert small == pytest.approx(large, rel=0.02)
+    assert fine < small / 3
+
+
+@pytest.mark.parametrize("columns", [np.s_[:130], np.s_[:330]], ids=["no board", "half a board"])
+def test_a_photo_without_the_whole_board_is_refused(columns):
+    with pytest.raises(InputError, match="four of its corners"):
+        measure(board_photo(0.4)[0][:, columns])
+
+
+def test_cover_matches_the_published_values(shared_data):
+    with (shared_data / "shadows/published.csv").open() as file:
+        published = list(csv.DictReader(file))
+    assert len(published) == 2
+    for row in published:
+        photo = read_image(shared_data / f"shadows/{row['id']}.jpg")
+        found = measure(photo, Recipe("blue", has_board=False)).features.shadow_rate
+        assert found == pytest.approx(float(row["foliage_cover"]), abs=0.005)
+
+
+@pytest.mark.parametrize("name", ["h93_1.png", "h95_1.png"])
+def test_soft_real_shadows_are_split_as_scikit_images_otsu_does(shared_data, name):
+    filters = pytest.importorskip("skimage.filters")
+    grey = cv2.cvtColor(read_image(shared_data / "shadows" / name), cv2.COLOR_BGR2GRAY)
+    assert np.array_equal(split_light(grey)[0], grey > filters.threshold_otsu(grey))
+
+
+def test_pooling_and_uniformity_are_the_papers_loops():
+    lit = (np.random.default_rng(0).random((600, 600)) < np.linspace(0, 1, 600)).astype(np.uint8)
+    pooled = lit.reshape(200, 3, 200, 3).sum(axis=(1, 3)) >= 5
+    assert np.array_equal(pool(lit), pooled)
+    cells = [pooled[y : y + 100, x : x + 100].sum() for y in (0, 100) for x in (0, 100)]
+    assert uniformity(pool(lit)) == pytest.approx(np.std(cells))
