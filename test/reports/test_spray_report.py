@@ -12,7 +12,7 @@ from browser import open_page
 from canopy_spray.recordings.images import write_image
 from canopy_spray.reports.spray_pictures import COLOURS
 from canopy_spray.reports.spray_report import write_report
-from spray_logs import stretch, write_log
+from spray_logs import START_S, stretch, write_log
 
 MIXED = (
     stretch(5),
@@ -95,11 +95,14 @@ def test_the_page_does_not_grow_with_the_log(tmp_path):
     log = write_log(tmp_path / "log", *MIXED * 15, fix=False)
     (log / "overlays").mkdir()
     for number in range(30):
-        write_image(log / f"overlays/{number:02}.jpg", np.zeros((90, 160, 3), np.uint8))
-    (log / "overlays/29.jpg").write_bytes(b"\xff\xd8 torn")
+        write_image(
+            log / f"overlays/{START_S + number:.2f}-left.jpg", np.zeros((90, 160, 3), np.uint8)
+        )
+    (log / "overlays/torn.jpg").write_bytes(b"\xff\xd8 torn")
     write_report(log, log)
     page = (log / "report.html").read_text("utf-8")
     assert len(page) < 100_000 and page.count("data:image/jpeg") == 5
+    assert "left at 6.0 s" in page
 
 
 def test_writing_it_loads_no_slow_library(tmp_path):

@@ -84,7 +84,7 @@ def draw_map(job: Job) -> Panels | None:
     margin_m = 0.5 + 0.03 * np.ptp(corners_m, axis=0).max()
     low_m, high_m = corners_m.min(axis=0) - margin_m, corners_m.max(axis=0) + margin_m
     width_m, height_m = high_m - low_m
-    side_by_side = bool(height_m > 0.7 * width_m)
+    side_by_side = bool(height_m > 0.7 * width_m or (job.aim != "down").all())
     px_m = max(width_m / (SIDE_PX // (1 + side_by_side)), height_m / _MAX_HEIGHT_PX)
     shape = math.ceil(height_m / px_m), math.ceil(width_m / px_m)
     index = _rasterise(patches, (low_m[0], high_m[1]), px_m, shape)

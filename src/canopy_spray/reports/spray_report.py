@@ -1,6 +1,7 @@
 """report.html and summary.json for a flow log."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ def write_job_report(job: Job, out_folder: Path) -> dict[str, Any]:
         places=([plan] if plan else []) + draw_walls(job),
         chart=draw_chart(job),
         chart_size=CHART_SIZE,
-        overlays=_overlays(job.folder / "overlays"),
+        overlays=_overlays(job),
         colours=COLOURS,
         meanings=REASONS,
         faults=[hold for hold in summary["holds"] if hold["reason"] not in ROUTINE],
@@ -60,12 +61,20 @@ def duration_text(seconds: float) -> str:
     return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-def _overlays(folder: Path) -> list[tuple[str, str]]:
-    """The name and picture of a few, from start to end."""
-    paths = sorted(folder.glob("[!.]*.jpg"))
+def _overlays(job: Job) -> list[tuple[str, str]]:
+    """The caption and picture of a few, from start to end."""
+    paths = sorted(job.folder.glob("overlays/[!.]*.jpg"))
     count = min(len(paths), MAX_OVERLAYS)
     chosen = (paths[index] for index in np.linspace(0, len(paths) - 1, count).astype(int))
-    return [(path.stem, uri) for path in chosen if (uri := _overlay_uri(path))]
+    return [(_caption(job, path.stem), uri) for path in chosen if (uri := _overlay_uri(path))]
+
+
+def _caption(job: Job, stem: str) -> str:
+    """A name of the form STAMP-CAMERA is told in the chart's time."""
+    found = re.fullmatch(r"([0-9]+\.[0-9]+)-(.+)", stem)
+    if not found:
+        return stem
+    return f"{found[2]} at {duration_text(job.tick_s[job.log.stamp_s < float(found[1])].sum())}"
 
 
 def _overlay_uri(path: Path) -> str:
