@@ -77,6 +77,12 @@ def test_the_as_applied_map_holds_every_litre_where_it_landed(tmp_path, command)
         assert properties["commanded_l_ha"] == pytest.approx(200, 0.01)
 
 
+def test_later_jobs_in_a_log_do_not_go_unmentioned(tmp_path, command):
+    log = write_log(tmp_path / "log", stretch(1))
+    write_log(log / "job-002", stretch(1))
+    assert "job-002" in command("report", log)
+
+
 def test_a_simulated_log_gives_the_replays_report_and_never_a_record(tmp_path, command, refusal):
     log, out = write_log(tmp_path / "log", *TWO_TREES, simulated=True), tmp_path / "out"
     write_report(log, log)

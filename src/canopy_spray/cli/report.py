@@ -5,6 +5,7 @@ from pathlib import Path
 
 from canopy_spray.errors import InputError
 from canopy_spray.outputs import check_unused, fresh_folder
+from canopy_spray.recordings.live_log import job_folder, last_job
 from canopy_spray.reports.spray_as_applied import AsApplied
 from canopy_spray.reports.spray_job import FLOW_BASIS, Job
 from canopy_spray.reports.spray_record import Product, Treatment, record_rows, write_record
@@ -39,6 +40,8 @@ def run(args: argparse.Namespace) -> None:
 
     summary = write_job_report(job, fresh_folder(out))
     print(f"{litres_text(summary['litres_used'])} ({FLOW_BASIS}). Wrote {out / 'report.html'}")
+    if (last := last_job(log_folder)) > 1:
+        print(f"That is job 1 of {last}. The latest is the log {job_folder(log_folder, last)}")
     if job.simulated:
         print("The log is simulated, so it gives no as-applied map and no spray record.")
         return
