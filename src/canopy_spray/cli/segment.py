@@ -21,6 +21,7 @@ from canopy_spray.segmentation.base import VIEWS
 from canopy_spray.segmentation.methods import choose_segmenter
 
 CROWN_COLUMNS = ("image", "x_px", "y_px", "area_px", "width_px", "height_px")
+_SLIVER = 0.33  # of a crown's width
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -84,13 +85,20 @@ def _check_images(paths: list[Path]) -> None:
 
 
 def _measure_crowns(mask: Mask, crown_width_px: float | None) -> Iterator[tuple[float, ...]]:
-    from scipy.ndimage import find_objects
-
+    """A crown that barely reaches into the image stands outside it, and is left out."""
     crowns = split_crowns(mask, crown_width_px)
-    for number, box in enumerate(find_objects(crowns), start=1):
-        if box:
-            crown = (crowns[box] == number).view(np.uint8)
-            moments = cv2.moments(crown, binaryImage=True)
-            area = moments["m00"]
-            x, y = box[1].start + moments["m10"] / area, box[0].start + moments["m01"] / area
-            yield round(x, 1), round(y, 1), int(area), crown.shape[1], crown.shape[0]
+    rows, columns = np.nonzero(crowns)
+    numbers = crowns[rows, columns]
+    order = np.argsort(numbers, kind="stable")
+    points = np.column_stack([columns, rows]).astype(np.int32)[order]
+    each = [
+        own for own in np.split(points, np.flatnonzero(np.diff(numbers[order])) + 1) if len(own)
+    ]
+    boxes = [cv2.boundingRect(own) for own in each]
+    if not boxes:
+        return
+    sliver_px = _SLIVER * (crown_width_px or np.median([max(box[2:]) for box in boxes]))
+    for own, (left, top, width, height) in zip(each, boxes, strict=True):
+        reach_px = min(left + width, top + height, mask.shape[1] - left, mask.shape[0] - top)
+        if reach_px >= min(sliver_px, min(mask.shape) / 4):
+            yield *own.mean(axis=0).round(1).tolist(), len(own), width, height

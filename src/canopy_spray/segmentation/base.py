@@ -59,13 +59,19 @@ class TaughtSegmenter(Segmenter):
     """A segmenter that is learnt from labelled frames and saved as plain arrays."""
 
     method: ClassVar[str]  # its name on the command line and in a model file
+    needs_background: ClassVar[bool] = False  # whether canopy labels alone are too little
 
     @classmethod
     @abstractmethod
     def teach(
         cls: type[Taught], frames: list[LabelledFrame], view: View, metres_per_px: float | None
     ) -> Taught:
-        """Learn from frames that show both classes. `metres_per_px` is that of the first."""
+        """Learn from labelled frames. `metres_per_px` is that of the first."""
+
+    @classmethod
+    def teach_roughly(cls: type[Taught], frames: list[LabelledFrame], view: View) -> Taught:
+        """A throwaway model, which may be quicker to learn and a little worse."""
+        return cls.teach(frames, view, None)
 
     @classmethod
     @abstractmethod

@@ -3,8 +3,6 @@
 from importlib import import_module
 from pathlib import Path
 
-import numpy as np
-
 from canopy_spray.errors import InputError, suggest
 from canopy_spray.segmentation.base import (
     BACKGROUND,
@@ -16,10 +14,13 @@ from canopy_spray.segmentation.base import (
     View,
     check_image,
 )
+from canopy_spray.segmentation.lessons import CLASS_NAMES, MAX_FRAMES, hold_out, lesson_size
 from canopy_spray.segmentation.model_file import damaged, read_model
+from canopy_spray.segmentation.scores import Counts
 
 TAUGHT_METHODS = {"texture": "texture.Texture", "mahalanobis-crf": "mahalanobis.MahalanobisCrf"}
 LABEL_FREE_METHODS = ("occ-k",)
+_COARSEST_PIXEL_M = 1.0
 
 
 def load_segmenter(path: Path | str) -> TaughtSegmenter:
@@ -75,22 +76,45 @@ def teach(
     method: str, frames: list[LabelledFrame], view: View, metres_per_px: float | None = None
 ) -> TaughtSegmenter:
     """Learn from labelled frames. `metres_per_px` is that of the first frame, on the canopy."""
+    if metres_per_px is not None and not 0 < metres_per_px <= _COARSEST_PIXEL_M:
+        raise InputError(
+            f"{metres_per_px:g} metres a pixel cannot be right; give a pixel's size on the canopy "
+            "in metres, such as 0.02"
+        )
+    return _pupil(method, frames, view).teach(frames, view, metres_per_px)
+
+
+def score_held_out(method: str, frames: list[LabelledFrame], view: View) -> Counts:
+    """Teach a throwaway model on most of the labels, and score it on the rest."""
+    pupil = _pupil(method, frames, view)
+    kept, held = zip(*(hold_out(lesson_size(frame)) for frame in frames), strict=True)
+    segmenter = pupil.teach_roughly(list(kept), view)
+    return sum((Counts.of(segmenter(frame.image), frame.mask) for frame in held), Counts())
+
+
+def _pupil(method: str, frames: list[LabelledFrame], view: View) -> type[TaughtSegmenter]:
+    """The method's class, once it is clear that it can learn from these frames."""
     if method not in TAUGHT_METHODS:
         raise InputError(f"cannot teach {method}; {suggest(method, TAUGHT_METHODS)}")
     if view not in VIEWS:
         raise InputError(f"unknown view {view}; {suggest(view, VIEWS)}")
-    check_labels(frames)
-    return _taught_class(method).teach(frames, view, metres_per_px)
+    if len(frames) > MAX_FRAMES:
+        raise InputError(f"{len(frames)} frames are over the limit of {MAX_FRAMES}; use fewer")
+    pupil = _taught_class(method)
+    check_labels(frames, pupil.needs_background)
+    return pupil
 
 
-def check_labels(frames: list[LabelledFrame]) -> None:
+def check_labels(frames: list[LabelledFrame], needs_background: bool = True) -> None:
     for frame in frames:
         check_image(frame.image)
         if frame.mask.shape != frame.image.shape[:2]:
             raise InputError(f"the mask of {frame.name} is not its image's size; save it again")
-    for value, name in ((CANOPY, "canopy"), (BACKGROUND, "background")):
-        if not any(np.any(frame.mask == value) for frame in frames):
-            raise InputError(f"the labels show no {name}; mark some ({value} in a mask)")
+    for label in (CANOPY, BACKGROUND) if needs_background else (CANOPY,):
+        if not any((lesson_size(frame).mask == label).any() for frame in frames):
+            raise InputError(
+                f"the labels show no {CLASS_NAMES[label]}; mark some ({label} in a mask)"
+            )
 
 
 def _taught_class(method: str) -> type[TaughtSegmenter]:

@@ -1,90 +1,122 @@
-"""The taught segmenter: colour and texture over a pyramid, judged by a small network."""
+"""The taught segmenter: planes of colour and texture, read by a very small network."""
 
-import warnings
+import math
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from canopy_spray.arrays import Array, Image
-from canopy_spray.segmentation.base import (
-    BACKGROUND,
-    CANOPY,
-    LabelledFrame,
-    Sight,
-    TaughtSegmenter,
-    View,
-    shrink,
+from canopy_spray.segmentation.augmentation import Examples, relit
+from canopy_spray.segmentation.base import LabelledFrame, Sight, TaughtSegmenter, View, shrink
+from canopy_spray.segmentation.familiarity import PATCH_SIZE, Familiarity
+from canopy_spray.segmentation.lessons import lesson_size
+from canopy_spray.segmentation.texture_network import (
+    STRIDE_PX,
+    Weights,
+    forward,
+    keep_heap,
+    weight_shapes,
 )
+from canopy_spray.segmentation.texture_planes import row_plane, texture_planes
+from canopy_spray.segmentation.texture_training import fit
 from canopy_spray.segmentation.trust import Trust
 
 WORKING_PIXELS = 130_000
+_MOST_PIXELS = 2_000_000
+_RELIT_COPIES = 12
+# A few frames from above hold few crowns, which longer training only learns by heart.
+_MOST_STEPS = {"aerial": 1200, "side": 2400}
 
 
-def _features(bgr: Image, view: View, scale: float | None = None) -> Array:
-    scale = scale or (WORKING_PIXELS / bgr[..., 0].size) ** 0.5
-    small = shrink(bgr, *(max(2, round(side * scale)) for side in bgr.shape[1::-1]))
-    blue, green, red = cv2.split(small.astype(np.float32) + 4)
-    light = blue + green + red
-    log = np.log(light / 300)
-    soft = cv2.GaussianBlur(log, (5, 5), 0)
-    planes = [log, 8 * (green - red) / light, 8 * (green - blue) / light, 8 * abs(log - soft)]
-    planes += [abs(cv2.Sobel(log, -1, 1, 0)), abs(cv2.Sobel(log, -1, 0, 1))]
-    planes.append(10 * abs(soft - cv2.GaussianBlur(soft, (9, 9), 0)))
-    level = cv2.pyrDown(cv2.merge(planes))
-    stack, size = [level], level.shape[1::-1]
-    for _ in range(4):
-        level = cv2.pyrDown(level)
-        stack.append(cv2.resize(level, size))
-    row = np.linspace(-1, 1, size[1], dtype=np.float32) * (view == "side")
-    return np.dstack([*stack, np.repeat(row[:, None], size[0], axis=1)])
-
-
+@dataclass(frozen=True, eq=False)
 class Texture(TaughtSegmenter):
     method = "texture"
+    needs_background = True
     context_px = 96
 
-    def __init__(self, arrays: dict[str, Array], view: View) -> None:
-        self.view, self._arrays, self._trust = view, arrays, Trust.from_arrays(arrays)
-        self.working_metres_per_px = float(arrays["metres_per_px"]) or None
+    view: View
+    weights: Weights
+    trust: Trust
+    familiarity: Familiarity
+    working_metres_per_px: float | None = None
+
+    def look(self, bgr: Image, metres_per_px: float | None = None) -> Sight:
+        frame = shrink(bgr, *_working_size(bgr, self._working_pixels(bgr, metres_per_px)))
+        planes = _planes(frame, self.view)
+        log_odds = forward(self.weights, planes).log_odds
+        belief = cv2.convertScaleAbs(np.tanh(log_odds / 4), alpha=127.5, beta=127.5)
+        doubt = self.trust.doubt(frame)
+        if not doubt and self.familiarity.unfamiliar(planes, belief):
+            doubt = "unfamiliar"
+        return Sight(belief, doubt)
+
+    def _working_pixels(self, bgr: Image, metres_per_px: float | None) -> float:
+        """As many as show the canopy at its taught size, within a bound on the cost."""
+        if not (self.working_metres_per_px and metres_per_px and 0 < metres_per_px < math.inf):
+            return WORKING_PIXELS
+        pixels, scale = bgr.shape[0] * bgr.shape[1], metres_per_px / self.working_metres_per_px
+        cut_to_scale = math.isclose(scale, 1, rel_tol=0.005)  # as a window of a map is
+        most = _MOST_PIXELS if cut_to_scale else max(2.25 * WORKING_PIXELS, pixels / 8)
+        return float(min(max(pixels * scale**2, WORKING_PIXELS / 16), most, _MOST_PIXELS))
 
     @classmethod
     def teach(
-        cls, frames: list[LabelledFrame], view: View, metres_per_px: float | None
+        cls,
+        frames: list[LabelledFrame],
+        view: View,
+        metres_per_px: float | None,
+        effort: float = 1.0,
     ) -> "Texture":
-        from sklearn.neural_network import MLPClassifier
+        from threadpoolctl import threadpool_limits
 
-        rng, inputs, targets = np.random.default_rng(0), [], []
-        for copy in range(max(16, len(frames))):
-            frame = frames[copy % len(frames)]
-            gain = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.03, 3))
-            image, mask = cv2.transform(frame.image, np.diag(gain)), frame.mask
-            turns = rng.integers(4) if view == "aerial" else 0
-            features = _features(np.ascontiguousarray(np.rot90(image, turns)), view)
-            mask = cv2.resize(np.rot90(mask, turns), features.shape[1::-1], interpolation=6)
-            known = np.flatnonzero((mask == CANOPY) | (mask == BACKGROUND))
-            picked = rng.permutation(known)[:3000]
-            inputs.append(features.reshape(mask.size, -1)[picked])
-            targets.append(mask.ravel()[picked] == CANOPY)
-        network = MLPClassifier((32,), max_iter=12, learning_rate_init=0.004, random_state=0)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            network.fit(np.concatenate(inputs), np.concatenate(targets))
-        weights = [*network.coefs_, *network.intercepts_]
-        arrays = dict(zip(("w0", "w1", "b0", "b1"), weights, strict=True))
-        shrinkage = (frames[0].mask.size / WORKING_PIXELS) ** 0.5
-        arrays["metres_per_px"] = np.array((metres_per_px or 0) * shrinkage)
-        return cls(arrays | Trust.teach([frame.image for frame in frames]).arrays(), view)
+        keep_heap()
+        rng = np.random.default_rng(0)
+        pixel_m = (metres_per_px or 0) * (frames[0].mask.size / WORKING_PIXELS) ** 0.5
+        sizes = [_working_size(frame.image, WORKING_PIXELS) for frame in frames]
+        frames = [lesson_size(frame) for frame in frames]
+        small = [shrink(frame.image, *size) for frame, size in zip(frames, sizes, strict=True)]
+        # Threads only slow products this small, and would change their last bits.
+        with threadpool_limits(1):
+            weights = fit(
+                Examples(frames, sizes, view, rng), rng, round(effort * _MOST_STEPS[view])
+            )
+        copies = small * math.ceil(_RELIT_COPIES / len(small))
+        familiarity = Familiarity.teach((_planes(relit(one, rng), view) for one in copies), rng)
+        return cls(view, weights, Trust.teach(small), familiarity, pixel_m or None)
+
+    @classmethod
+    def teach_roughly(cls, frames: list[LabelledFrame], view: View) -> "Texture":
+        return cls.teach(frames, view, None, effort=1 / 6)
+
+    def arrays(self) -> dict[str, Array]:
+        return {
+            **self.weights,
+            **self.trust.arrays(),
+            "patches": self.familiarity.patches,
+            "metres_per_px": np.array(self.working_metres_per_px or 0.0),
+        }
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array], view: View) -> "Texture":
-        return cls(arrays, view)
+        if not all(array.size and np.isfinite(array).all() for array in arrays.values()):
+            raise ValueError("an array is empty or not finite")
+        keep_heap()
+        shapes = weight_shapes() | {"patches": (-1, PATCH_SIZE)}
+        weights = {name: arrays[name].astype(np.float32).reshape(shapes[name]) for name in shapes}
+        familiarity = Familiarity(weights.pop("patches"))
+        pixel_m = float(arrays["metres_per_px"]) or None
+        return cls(view, weights, Trust.from_arrays(arrays), familiarity, pixel_m)
 
-    def arrays(self) -> dict[str, Array]:
-        return self._arrays
 
-    def look(self, bgr: Image, metres_per_px: float | None = None) -> Sight:
-        working, learnt = self.working_metres_per_px, self._arrays
-        features = _features(bgr, self.view, metres_per_px and working and metres_per_px / working)
-        hidden = np.maximum(features @ learnt["w0"] + learnt["b0"], 0)
-        odds = (hidden @ learnt["w1"] + learnt["b1"])[..., 0]
-        return Sight((127.99 * (1 + np.tanh(odds / 2))).astype(np.uint8), self._trust.doubt(bgr))
+def _working_size(bgr: Image, pixels: float) -> tuple[int, int]:
+    """The nearest width and height that the network takes."""
+    height, width = bgr.shape[:2]
+    strides = math.sqrt(pixels / (width * height)) / STRIDE_PX
+    across, down = (STRIDE_PX * max(1, round(side * strides)) for side in (width, height))
+    return across, down
+
+
+def _planes(frame: Image, view: View) -> Array:
+    rows = len(frame) // 2
+    return texture_planes(frame, row_plane((np.arange(rows) + 0.5) / rows, view))

@@ -1,43 +1,92 @@
-"""Whether a frame can be trusted: not dark, glaring or blurred."""
+"""Whether a frame can be trusted: not dark, glaring or blurred.
+
+Good frames vary widely, and bare ground is a good frame. So no test asks for detail or contrast,
+and each limit lies well beyond the teaching frames.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Array, Image
-from canopy_spray.segmentation.base import shrink
+from canopy_spray.arrays import Array, Image, Mask
+from canopy_spray.segmentation.working_size import with_area
+
+_PIXELS = 32_400
+_CLIPPED_LEVEL = 245
+_ROUNDING_VARIANCE = 0.25
+_FAINTEST_BEND = 1.5  # grey levels; with less there is nothing to judge sharpness by
+
+
+class _Quality(NamedTuple):
+    shadows: float  # the grey levels of the 5th, 50th and 95th percentiles
+    middle: float
+    highlights: float
+    clipped: float
+    sharpness: float
 
 
 @dataclass(frozen=True)
 class Trust:
     """Limits on a frame's quality. The defaults are for a segmenter with no teaching frames."""
 
-    min_brightness: float = 20.0
-    max_clipped: float = 0.7
+    min_highlights: float = 25.0
+    max_shadows: float = 220.0
+    max_clipped: float = 0.65
+    min_sharpness: float = 0.14
 
     @classmethod
     def teach(cls, images: Sequence[Image]) -> "Trust":
         """Limits set by the teaching frames."""
-        brightness, clipped = np.transpose([_measure(image) for image in images])
-        return cls(0.25 * brightness.min(), 0.5 + 0.5 * clipped.max())
+        taught = [_measure(image) for image in images]
+        return cls(
+            min_highlights=min(max(0.5 * q.middle, 0.2 * q.highlights) for q in taught),
+            max_shadows=(255 + max(q.middle for q in taught)) / 2,
+            max_clipped=(1 + max(q.clipped for q in taught)) / 2,
+            min_sharpness=min(0.25, 0.5 * min(q.sharpness for q in taught)),
+        )
 
     def doubt(self, bgr: Image) -> str:
         """`dark`, `glare`, `blurred`, or empty for a good frame. Cheapest on a shrunken frame."""
-        brightness, clipped = _measure(bgr)
-        if brightness < self.min_brightness:
+        quality = _measure(bgr)
+        if quality.highlights < self.min_highlights:
             return "dark"
-        return "glare" if clipped > self.max_clipped else ""
+        if quality.clipped > self.max_clipped or quality.shadows > self.max_shadows:
+            return "glare"
+        return "blurred" if quality.sharpness < self.min_sharpness else ""
 
     def arrays(self) -> dict[str, Array]:
-        return {"trust": np.array([self.min_brightness, self.max_clipped])}
+        return {"trust": np.array(astuple(self))}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> "Trust":
-        return cls(*arrays["trust"].tolist())
+        return cls(*arrays["trust"].reshape(4).astype(float).tolist())
 
 
-def _measure(bgr: Image) -> tuple[float, float]:
-    grey = cv2.cvtColor(shrink(bgr, 240, 136), cv2.COLOR_BGR2GRAY)
-    return float(grey.mean()), float((grey > 245).mean())
+def _measure(bgr: Image) -> _Quality:
+    grey = cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)
+    if grey.size > 1.2 * _PIXELS:
+        grey = with_area(grey, _PIXELS)
+    below = cv2.calcHist([grey], [0], None, [256], [0, 256]).ravel().cumsum() / grey.size
+    shadows, middle, highlights = np.searchsorted(below, (0.05, 0.5, 0.95)).tolist()
+    # Motion blurs one direction only.
+    sharpness = min(_sharpness(grey), _sharpness(cv2.transpose(grey)))
+    return _Quality(shadows, middle, highlights, float(1 - below[_CLIPPED_LEVEL]), sharpness)
+
+
+def _sharpness(grey: Mask) -> float:
+    """Fine against coarse detail down the columns: 1 for noise, 0.5 for edges, 0.06 for a blur."""
+    if len(grey) < 32:
+        return 1.0
+    bends = [_bend(grey, step) for step in (1, 2, 4, 8)]
+    pairs = zip(bends, bends[2:], strict=False)
+    return min((fine / coarse for fine, coarse in pairs if coarse > _FAINTEST_BEND), default=1.0)
+
+
+def _bend(grey: Mask, step: int) -> float:
+    """How far a pixel typically is from the mean of those `step` above and below it."""
+    between = cv2.addWeighted(grey[: -2 * step], 0.5, grey[2 * step :], 0.5, 0)
+    variance = cv2.norm(grey[step:-step], between, cv2.NORM_L2SQR) / between.size
+    return float(max(0.0, variance - _ROUNDING_VARIANCE) ** 0.5)
