@@ -16,7 +16,7 @@ NODES = [
     "pruning_board",
 ]
 # On a robot rosdep installs these, and pip must not put another NumPy or OpenCV over them.
-FROM_ROSDEP = [
+LIBRARIES = [
     "numpy>=1.21",
     "opencv-python-headless>=4.5",
     "scipy>=1.8",
@@ -66,9 +66,10 @@ setup(
         (f"share/{PACKAGE}/launch", glob("launch/*.launch.py")),
         (f"share/{PACKAGE}/config", glob("config/*.yaml")),
     ],
-    install_requires=[] if ROS_IS_SOURCED else FROM_ROSDEP + BAGS,
+    install_requires=[] if ROS_IS_SOURCED else LIBRARIES + BAGS,
     extras_require={
         "ros": [] if ROS_IS_SOURCED else ROS_WHEELS,
+        "desk": [*(name for name in LIBRARIES if "opencv" not in name), *BAGS],
         "bags": BAGS,
         "crf": ["pydensecrf2"],
         "mavlink": ["pymavlink", "pyserial"],

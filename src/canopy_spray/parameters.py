@@ -50,6 +50,13 @@ class Declaration:
     choices: tuple[str, ...]
     length: int | None
 
+    @property
+    def limits(self) -> str:
+        """The allowed values in words, or empty."""
+        if self.within:
+            return f"{self.within[0]:g} to {self.within[1]:g} {self.unit}".strip()
+        return ", ".join(self.choices)
+
     def check(self, value: object) -> Any:
         """The value in its declared type. A list parameter also takes one bare value."""
         if not self.is_list:
@@ -69,8 +76,7 @@ class Declaration:
         if self.kind is float and not math.isfinite(value):
             raise InputError(f"{self.name} is {value}; write a finite number")
         if self.within and not self.within[0] <= value <= self.within[1]:
-            span = f"{self.within[0]:g} to {self.within[1]:g} {self.unit}".strip()
-            raise InputError(f"{self.name} is {value}; write a value from {span}")
+            raise InputError(f"{self.name} is {value}; write a value from {self.limits}")
         if self.choices:
             value = value.strip().lower()
             if value not in self.choices:

@@ -85,7 +85,7 @@ class Perception:
         try:
             if sight.doubt:
                 raise DoubtError(Doubt[sight.doubt])
-            _check_shape(bgr, camera.camera)
+            check_shape(bgr, camera.camera)
             self._check_alive(bgr, camera.position_m)
             footprint = Footprint(camera, plane, shape.cell_m, MAX_REACH_CELLS[self.settings.view])
         except DoubtError as error:
@@ -116,7 +116,7 @@ class Perception:
         self._last_change = glance, position_m
 
 
-def _check_shape(bgr: Image, calibration: Camera) -> None:
+def check_shape(bgr: Image, calibration: Camera) -> None:
     """A scaled stream keeps its calibration; a cropped one does not."""
     if abs(bgr.shape[1] / bgr.shape[0] * calibration.height / calibration.width - 1) > 0.02:
         raise DoubtError(

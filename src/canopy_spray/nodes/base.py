@@ -68,12 +68,9 @@ class SettingsNode(Node):
         for entry in declarations(self.settings):
             if entry.name in given:
                 self.undeclare_parameter(entry.name)
-            limits = " to ".join(f"{end:g}" for end in entry.within or ()) or "|".join(
-                entry.choices
-            )
             descriptor = ParameterDescriptor(
                 description=entry.description,
-                additional_constraints=f"{limits} {entry.unit}".strip(),
+                additional_constraints=entry.limits,
                 read_only=True,
                 dynamic_typing=entry.name not in values,
             )

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -27,7 +28,6 @@ from canopy_spray.spray.reasons import REASONS
 from canopy_spray.spray.settings import ControlSettings
 from canopy_spray.wiring import reading
 from canopy_spray.wiring.camera import MIN_FRAME_WIDTH_PX, CameraWiring, unreadable
-from canopy_spray.wiring.reading import Input
 
 _OUTPUTS = {
     "cells": PointCloud2,
@@ -49,10 +49,7 @@ class CameraNode(SettingsNode):
             for name, kind in _OUTPUTS.items()
         }
         self.listen(self._wiring.inputs())
-        raw = topics.image.removesuffix("/compressed")
-        frames = [Input(f"{raw}/compressed", reading.COMPRESSED, self._on_frame, "", False)]
-        if raw == topics.image:
-            frames.append(Input(raw, reading.IMAGE, self._on_raw_frame, "", False))
+        frames = [replace(one, required=False) for one in self._wiring.frame_inputs(self._on_frame)]
         self._compressed = self.listen(frames, depth=1)[0]
         self._last: Observation | None = None
         self._last_stamp_s = self._last_frame_s = 0.0
@@ -61,13 +58,11 @@ class CameraNode(SettingsNode):
         self._check_look_ahead()
         self.every(0.5, self._report_health)
 
-    def _on_raw_frame(self, frame: Any, now_s: float) -> None:
-        if self._compressed:  # image_transport compresses only while someone listens
+    def _on_frame(self, frame: Any, _: float) -> None:
+        if self._compressed and isinstance(frame, ImageMessage):
+            # image_transport compresses only while someone listens.
             self.destroy_subscription(self._compressed)
             self._compressed = None
-        self._on_frame(frame, now_s)
-
-    def _on_frame(self, frame: Any, _: float) -> None:
         stamp_s = reading.stamp_s(frame)
         if stamp_s == self._last_stamp_s:
             return

@@ -7,6 +7,7 @@ from sensor_msgs.msg import NavSatFix
 
 from canopy_spray.canopy.pose import Pose
 from canopy_spray.nodes.base import ERROR, OK, WARN, SettingsNode, run_node
+from canopy_spray.nodes.dji_stream import start_stream
 from canopy_spray.nodes.ros import MESSAGES
 from canopy_spray.spray.georeference import Fix
 from canopy_spray.spray.reasons import REASONS
@@ -22,6 +23,8 @@ class VehicleOdometry(SettingsNode):
         self._height_known = True
         vehicle = PRESETS[self.settings.preset](self.settings, self._on_pose, self._on_fix)
         self.listen(vehicle.inputs())
+        if self.settings.preset == "dji" and not self.is_simulated:
+            start_stream(self)
         self.every(0.5, self._report_health)
 
     def _on_pose(self, pose: Pose, _: float) -> None:

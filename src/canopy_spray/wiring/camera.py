@@ -1,9 +1,11 @@
 """What a camera's perception listens to, beside its frames."""
 
+from collections.abc import Callable
 from typing import Any
 
+from canopy_spray.arrays import Image
 from canopy_spray.canopy.cells import Doubt, DoubtError
-from canopy_spray.canopy.perception import Observation, Perception, Viewpoint
+from canopy_spray.canopy.perception import Observation, Perception, Viewpoint, check_shape
 from canopy_spray.canopy.settings import CameraSettings, CameraTopics
 from canopy_spray.errors import InputError
 from canopy_spray.recordings.image_messages import decode_depth_m
@@ -37,6 +39,20 @@ class CameraWiring:
             fix = "topics.camera_info or camera.size_px"
             found.append(Input(topics.camera_info, reading.CAMERA_INFO, self._on_info, fix))
         return [one for one in found if one.topic]
+
+    def frame_inputs(self, handle: Callable[[Any, float], object]) -> list[Input]:
+        """The compressed topic, then the raw one unless only the first is named."""
+        named = self.settings.topics.image
+        raw = named.removesuffix("/compressed")
+        compressed = Input(
+            f"{raw}/compressed", reading.COMPRESSED, handle, "topics.image", raw != named
+        )
+        return [compressed, Input(raw, reading.IMAGE, handle, "topics.image")][: 1 + (raw == named)]
+
+    def check_calibration(self, bgr: Image) -> None:
+        if self.perception.calibration is None:
+            raise DoubtError(Doubt.uncalibrated, self._problems.get(Doubt.uncalibrated, ""))
+        check_shape(bgr, self.perception.calibration)
 
     def viewpoint(self, frame: Any) -> Viewpoint | DoubtError:
         viewpoint = self.perception.viewpoint(reading.stamp_s(frame))

@@ -1,0 +1,74 @@
+"""What the launch files share."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from launch import LaunchDescription
+from launch.actions import (
+    DeclareLaunchArgument,
+    ExecuteProcess,
+    OpaqueFunction,
+    SetEnvironmentVariable,
+    Shutdown,
+)
+from launch_ros.actions import Node
+from launch_ros.substitutions import ExecutableInPackage
+
+from canopy_spray.errors import InputError
+from canopy_spray.nodes.plan import plan_nodes
+from canopy_spray.outputs import check_unused
+from canopy_spray.transport import ros_environment
+
+_PACKAGE = "canopy_spray"
+_ARGUMENTS = {
+    "model": "A model for every camera, in place of the config's.",
+    "out": "A new folder for the log, in place of log.folder.",
+    "open_network": "true lets other computers reach the nodes, and so arm them.",
+}
+
+
+def describe_launch(default_config: Path, replay: bool = False) -> Any:
+    """With `replay`, the nodes follow a recording, and no valve output starts."""
+    config_help = "The sprayer's parameter file."
+    declared = [
+        DeclareLaunchArgument("config", default_value=str(default_config), description=config_help),
+        *(
+            DeclareLaunchArgument(name, default_value="", description=description)
+            for name, description in _ARGUMENTS.items()
+        ),
+    ]
+    if replay:
+        declared.append(DeclareLaunchArgument("bag", description="The recording to play."))
+    return LaunchDescription([*declared, OpaqueFunction(function=_actions, args=[replay])])
+
+
+def _actions(context: Any, replay: bool) -> list[Any]:
+    given = context.launch_configurations
+    config, model, out = (
+        Path(given[name]).expanduser() if given[name] else None
+        for name in ("config", "model", "out")
+    )
+    if config is None:
+        raise InputError("config is empty; give the sprayer's parameter file")
+    if out:
+        check_unused(out)
+    environment = ros_environment(given["open_network"].lower() == "true")
+    actions = [SetEnvironmentVariable(name, value) for name, value in environment.items()]
+    actions += [
+        Node(
+            package=_PACKAGE,
+            executable=node.kind,
+            name=node.name,
+            ros_arguments=node.ros_arguments,
+            output="screen",
+            respawn=not replay,  # a controller comes back disarmed
+            respawn_delay=1.0,
+        )
+        for node in plan_nodes(config, model, out, sim_time=replay)
+    ]
+    if replay:
+        command = [ExecutableInPackage("canopy-spray", _PACKAGE), "play"]
+        bag = os.fspath(Path(given["bag"]).expanduser().resolve())
+        actions.append(ExecuteProcess(cmd=[*command, bag], output="screen", on_exit=Shutdown()))
+    return actions

@@ -1,0 +1,140 @@
+"""The live half of `canopy-spray doctor`: listen to each input for a moment."""
+
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+from statistics import median
+from typing import Any
+
+import rclpy
+
+from canopy_spray.canopy.cells import DoubtError
+from canopy_spray.config import Config
+from canopy_spray.errors import InputError
+from canopy_spray.findings import Finding
+from canopy_spray.nodes.base import describe_publishers, newest
+from canopy_spray.nodes.ros import message_class, ros_session
+from canopy_spray.recordings.image_messages import decode_image
+from canopy_spray.spray.reasons import REASONS
+from canopy_spray.vehicles.presets import PRESETS
+from canopy_spray.wiring import reading
+from canopy_spray.wiring.camera import MIN_FRAME_WIDTH_PX, CameraWiring
+from canopy_spray.wiring.control import ControlWiring
+from canopy_spray.wiring.reading import Input
+
+_DISCOVERY_S = 1.0
+
+
+@dataclass
+class _Heard:
+    receipts_s: list[float] = field(default_factory=list)
+    ages_s: list[float] = field(default_factory=list)
+    last: Any = None
+
+
+def check_topics(
+    config: Config, cameras: dict[str, CameraWiring], control: ControlWiring, listen_s: float
+) -> list[Finding]:
+    """It publishes nothing, and works whether or not the nodes are running."""
+    inputs = _inputs(config, cameras, control)
+    heard: dict[str, _Heard] = defaultdict(_Heard)
+    findings, listening = [], []
+    with ros_session() as stopping:
+        node = rclpy.create_node("canopy_spray_doctor")
+        for one, timeout_s in inputs:
+            try:
+                hear = partial(_hear, one, heard[one.topic])
+                node.create_subscription(message_class(one.type), one.topic, hear, newest(10))
+                listening.append((one, timeout_s))
+            except InputError as error:
+                findings.append(Finding.failure(one.topic, error))
+        deadline_s = time.monotonic() + _DISCOVERY_S + listen_s
+        while time.monotonic() < deadline_s and not stopping.is_set():
+            rclpy.spin_once(node, timeout_sec=0.05)
+        for one, timeout_s in {
+            one.topic: (one, timeout_s) for one, timeout_s in listening
+        }.values():
+            twin = heard[f"{one.topic}/compressed"].last
+            if heard[one.topic].last or (one.required and not twin):
+                subject = describe_publishers(node, one.topic)
+                findings.append(_judge(subject, one, heard[one.topic], timeout_s))
+        node.destroy_node()
+    for name, camera in cameras.items():
+        topic = camera.settings.topics.image
+        if frame := heard[topic].last or heard[f"{topic}/compressed"].last:
+            findings.append(_check_picture(name, camera, frame))
+    return findings
+
+
+def _inputs(
+    config: Config, cameras: dict[str, CameraWiring], control: ControlWiring
+) -> list[tuple[Input, float | None]]:
+    """Each input from outside this package, with the silence after which it is stale."""
+    settings, limits = config.control, config.control.limits
+    timeouts_s = {
+        settings.switch.topic: settings.switch.timeout_s,
+        settings.autopilot.topic: settings.autopilot.timeout_s,
+    }
+    inputs, made_here = control.inputs(), set()
+    if vehicle := config.vehicle:
+        made_here = {vehicle.topics.odom, vehicle.topics.fix}
+        inputs += PRESETS[vehicle.preset](vehicle, lambda *_: None, lambda *_: None).inputs()
+    for camera in cameras.values():
+        inputs += [*camera.inputs(), *camera.frame_inputs(lambda *_: None)]
+        timeouts_s[camera.settings.topics.gimbal] = camera.settings.gimbal.timeout_s
+    by_type = {
+        **dict.fromkeys((reading.IMAGE, reading.COMPRESSED), limits.camera_timeout_s),
+        reading.FIX: limits.fix_timeout_s, reading.CAMERA_INFO: None,
+    }
+    return [
+        (one, timeouts_s.get(one.topic, by_type.get(one.type, limits.odom_timeout_s)))
+        for one in inputs
+        if one.topic not in made_here
+    ]
+
+
+def _hear(one: Input, heard: _Heard, message: Any) -> None:
+    now_s = time.time()
+    one.handle(message, now_s)
+    if heard.last is None or not hasattr(message, "header") or message.header != heard.last.header:
+        heard.receipts_s.append(now_s)
+        if hasattr(message, "header"):
+            heard.ages_s.append(now_s - reading.stamp_s(message))
+    heard.last = message
+
+
+def _judge(subject: str, one: Input, heard: _Heard, timeout_s: float | None) -> Finding:
+    if not heard.receipts_s:
+        fix = f"start its driver with a {one.type} on this computer, or set {one.parameter}"
+        return Finding(False, subject, "nothing arrives", fix)
+    if timeout_s is None:
+        return Finding(True, subject, "arrives")
+    span_s = heard.receipts_s[-1] - heard.receipts_s[0]
+    rate_hz = (len(heard.receipts_s) - 1) / span_s if span_s else 0.0
+    age_s = median(heard.ages_s or [0.0])
+    detail = f"{rate_hz:.1f} Hz, {1000 * age_s:.0f} ms old"
+    if not -0.1 < age_s < timeout_s:
+        return Finding(False, subject, detail, "stamp it with this computer's clock, or sync both")
+    least_hz = 1.2 / (timeout_s - max(age_s, 0))
+    fix = f"raise its rate to {least_hz:.1f} Hz or more"
+    if one.type == reading.IMAGE:
+        fix += "; a driver of raw frames needs the large-image profile (docs/setup.md)"
+    return Finding(rate_hz >= least_hz, subject, detail, fix)
+
+
+def _check_picture(name: str, camera: CameraWiring, frame: Any) -> Finding:
+    """Not the viewpoint: a drone on the ground is below the canopy plane."""
+    try:
+        bgr = decode_image(frame, MIN_FRAME_WIDTH_PX)
+        camera.check_calibration(bgr)
+    except InputError as error:
+        return Finding.failure(f"{name} picture", error)
+    except DoubtError as error:
+        fix = str(error) or REASONS["camera_uncalibrated"]
+        return Finding(False, f"{name} calibration", "not usable", fix)
+    doubt = camera.perception.segmenter.look(bgr).doubt
+    # In the yard, a scene unlike the orchard is no fault.
+    is_fine = doubt in ("", "unfamiliar")
+    detail = "usable, and it fits the calibration" if is_fine else doubt
+    return Finding(is_fine, f"{name} picture", detail, REASONS.get(f"camera_{doubt}", ""))
