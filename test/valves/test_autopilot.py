@@ -10,7 +10,8 @@ from canopy_spray.errors import InputError
 from canopy_spray.parameters import build
 from canopy_spray.valves import autopilot as autopilot_module
 from canopy_spray.valves.ardupilot import script_command
-from canopy_spray.valves.autopilot import POLL_S, Autopilot
+from canopy_spray.valves.autopilot import Autopilot
+from canopy_spray.valves.levels import TICK_S
 from canopy_spray.valves.ports import open_port
 from canopy_spray.valves.preflight import check_outputs
 from canopy_spray.valves.settings import MavlinkSettings, Ros2ControlSettings
@@ -41,12 +42,12 @@ class Bench:
 
     def run(self, seconds, levels=None):
         """With no levels, the computer is dead. Gives the pulses at the end."""
-        for _ in range(round(seconds / POLL_S)):
+        for _ in range(round(seconds / TICK_S)):
             if levels is not None:
                 self.link.poll(self.now_s)
                 self.link.drive(np.array(levels), self.now_s)
             for _ in range(4):
-                self.now_s += POLL_S / 4
+                self.now_s += TICK_S / 4
                 self.board.step(self.now_s)
         return list(self.board.pulses.values())
 
@@ -87,14 +88,14 @@ def test_idle_is_sent_from_the_start_so_that_a_pump_controller_arms(either):
 
 def test_on_and_off_take_one_poll_with_no_ack(either):
     for _ in range(3):
-        assert either.run(POLL_S, ON) == [2000, 1500]
-        assert either.run(POLL_S, OFF) == [1000, 1000]
+        assert either.run(TICK_S, ON) == [2000, 1500]
+        assert either.run(TICK_S, OFF) == [1000, 1000]
 
 
 def test_a_lost_off_is_repeated(either):
     either.run(0.2, ON)
     either.held = []
-    assert either.run(POLL_S, OFF) == [2000, 1500]
+    assert either.run(TICK_S, OFF) == [2000, 1500]
     either.held = None
     assert either.run(0.06, OFF) == [1000, 1000]
 
@@ -110,7 +111,7 @@ def test_a_link_that_carries_only_outward_closes_the_valves_and_recovers(either)
 def test_the_link_is_not_flooded(either):
     either.held = []
     for tick in range(50):
-        either.run(POLL_S, [0.5 + tick / 100, 1])
+        either.run(TICK_S, [0.5 + tick / 100, 1])
     assert sum(map(len, either.held)) * 10 < 57_600 / 4
 
 
@@ -119,7 +120,7 @@ def test_repeated_acks_and_noise_are_harmless(connect):
     for noise in np.random.default_rng(0).integers(0, 256, (50, 40), np.uint8):
         bench.board.mav.command_ack_send(187, 0)
         bench.board.outbox.append(noise.tobytes())
-        assert bench.run(POLL_S, ON) == [2000, 1500]
+        assert bench.run(TICK_S, ON) == [2000, 1500]
 
 
 @pytest.mark.parametrize("script_dies", [False, True])
@@ -138,7 +139,7 @@ def test_commands_held_up_in_a_stalled_router_open_nothing(connect):
     bench.run(0.4)
     for data in bench.held:
         bench.board.receive(data)
-        assert bench.run(POLL_S) == [1000, 1000]
+        assert bench.run(TICK_S) == [1000, 1000]
 
 
 def test_a_link_that_carries_only_inward_is_reported(connect):
@@ -169,9 +170,9 @@ def test_the_script_ignores_a_damaged_command_and_caps_a_lifetime(connect):
         damaged = bytearray(script_command(bench.board.millis(), 300, {9: 2000}))
         damaged[place] ^= 0x10
         bench.command(bytes(damaged))
-        assert bench.run(POLL_S) == [1000, 1000]
+        assert bench.run(TICK_S) == [1000, 1000]
     bench.command(script_command(bench.board.millis(), 60_000, {9: 2000}))
-    assert bench.run(POLL_S) == [2000, 1000]
+    assert bench.run(TICK_S) == [2000, 1000]
     assert bench.run(0.5) == [1000, 1000]
 
 
@@ -193,8 +194,8 @@ def test_the_script_stays_within_ardupilots_default_instruction_limit(connect):
           debug.sethook()
           return 100 * hundreds
         end""")
-    for _ in range(8):
-        bench.link.drive(np.ones(32), bench.now_s, at_once=True)
+    for count in range(8):
+        bench.link.drive(np.full(32, count % 2), bench.now_s)
     assert 0 < counted(bench.board.update) < 10_000
     assert set(bench.board.pulses.values()) == {2000}
 

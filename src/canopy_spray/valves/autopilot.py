@@ -16,16 +16,15 @@ from canopy_spray.valves.px4 import Px4
 from canopy_spray.valves.settings import MavlinkSettings
 from canopy_spray.valves.status_text import StatusText
 
-POLL_S = 0.02
 OUR_COMPONENT = 192  # The second onboard computer; MAVROS is the first.
-REPEAT_S = 0.035  # Every other poll: a lost "off" is soon made good, and a thin link copes.
+REPEAT_S = 0.035  # Every other tick: a lost "off" is soon made good, and a thin link copes.
 HEARTBEAT_S = 1.0
 FIRST_RETRY_S, REREAD_S = 1.0, 10.0
 MAX_READS = 64
 
 
 class Autopilot:
-    """Call `poll` every POLL_S. Outputs open only while every one of `findings` is good."""
+    """Call `poll` every tick. Outputs open only while every one of `findings` is good."""
 
     def __init__(self, settings: MavlinkSettings) -> None:
         self._dialect = import_extra("pymavlink.dialects.v20.common", "mavlink")
@@ -77,11 +76,11 @@ class Autopilot:
             self.findings = findings
             self._claim.post(findings)
 
-    def drive(self, levels: Array, steady_s: float, *, at_once: bool = False) -> None:
+    def drive(self, levels: Array, steady_s: float) -> None:
         """An output that opens or closes is sent at once; other changes wait their turn."""
         levels = levels * (self.fault is None)
         switched = ((levels > 0) != self._was_open).any()
-        if at_once or switched or steady_s - self._sent_s >= REPEAT_S:
+        if switched or steady_s - self._sent_s >= REPEAT_S:
             self._was_open, self._sent_s = levels > 0, steady_s
             self._firmware.send(self._mav, levels, self._idle_is_off, steady_s)
 

@@ -4,9 +4,9 @@ import time
 
 from canopy_spray.errors import InputError
 from canopy_spray.findings import Finding
-from canopy_spray.valves.autopilot import POLL_S, Autopilot
+from canopy_spray.valves.autopilot import Autopilot
 from canopy_spray.valves.firmware import declared_timeout
-from canopy_spray.valves.levels import Levels
+from canopy_spray.valves.levels import TICK_S, Levels
 from canopy_spray.valves.link_claim import LinkInUseError, posted_findings
 from canopy_spray.valves.settings import MavlinkSettings, OutputSettings
 
@@ -33,7 +33,7 @@ def _check_autopilot(settings: MavlinkSettings, deadline_s: float) -> list[Findi
     try:
         while autopilot.fault and time.monotonic() < deadline_s:
             autopilot.poll(time.monotonic())
-            time.sleep(POLL_S)
+            time.sleep(TICK_S)
         return autopilot.findings
     finally:
         autopilot.close()
@@ -46,4 +46,4 @@ def _ask_running_output(settings: MavlinkSettings, deadline_s: float) -> list[Fi
             return findings
         if time.monotonic() > deadline_s + 1:
             raise InputError(f"whatever holds {settings.link} reports nothing; stop it first")
-        time.sleep(POLL_S)
+        time.sleep(TICK_S)

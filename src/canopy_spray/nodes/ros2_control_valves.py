@@ -1,0 +1,30 @@
+"""Flow commands to a ros2_control forward command controller."""
+
+from std_msgs.msg import Float64MultiArray
+
+from canopy_spray.arrays import Array
+from canopy_spray.nodes.base import run_node
+from canopy_spray.nodes.valve_output import ValveOutput
+from canopy_spray.valves.levels import scaled
+
+
+class Ros2ControlValves(ValveOutput):
+    kind = "ros2_control_valves"
+
+    def connect(self) -> None:
+        super().connect()
+        self._spans = self.settings.spans
+        self._commands = self.create_publisher(Float64MultiArray, self.settings.command_topic, 1)
+
+    def drive(self, levels: Array, steady_s: float) -> None:
+        self._commands.publish(Float64MultiArray(data=scaled(levels, self._spans)))
+
+    def fault(self) -> tuple[str, str] | None:
+        if self._commands.get_subscription_count():
+            return None
+        fix = "start the forward command controller, or correct command_topic"
+        return f"nothing listens to {self._commands.topic_name}", fix
+
+
+def main() -> int:
+    return run_node(Ros2ControlValves)
