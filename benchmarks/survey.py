@@ -17,7 +17,7 @@ import rasterio
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
-sys.path[0] = str(Path(__file__).parents[1] / "test")
+sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 
 import survey_flights as made
 from canopy_spray.segmentation.methods import teach

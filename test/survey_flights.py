@@ -223,12 +223,12 @@ def rgb_bands(image):
     return np.moveaxis(image[..., ::-1], 2, 0)
 
 
-def read_places(path):
-    """A survey's CSV as rows, and their places in LOCAL."""
+def read_places(path, local=LOCAL):
+    """A survey's CSV as rows, and their places in metres."""
     with path.open(newline="") as file:
         rows = list(csv.DictReader(file))
     degrees = ([float(row[name]) for row in rows] for name in ("latitude_deg", "longitude_deg"))
-    east_m, north_m = LOCAL.to_metres(*degrees)
+    east_m, north_m = local.to_metres(*degrees)
     return rows, np.array(east_m) + 1j * np.array(north_m)
 
 

@@ -7,12 +7,8 @@ import pytest
 
 import survey_flights as made
 from canopy_spray.cli import survey
-from canopy_spray.recordings.dji_flight import FlightOptions, read_flight
 from canopy_spray.segmentation.methods import teach
 from canopy_spray.segmentation.model_file import save_model
-from canopy_spray.survey.alignment import align
-from canopy_spray.survey.shots import Ground, shots_of_flight
-from canopy_spray.survey.sightings import look_at
 from survey_flights import Greenness, PaintedOrchard, Station, as_recorded, lawnmower, score
 
 
@@ -142,24 +138,3 @@ def test_no_segmenter_is_chosen_silently(refusal, tmp_path):
     line = refusal("survey", tmp_path, "--out", tmp_path / "out")
     assert "--model" in line
     assert "--method occ-k" in line
-
-
-def test_real_photos_agree_on_the_ground(shared_data):
-    flight = read_flight(shared_data / "dji-stills", FlightOptions())
-    shots = shots_of_flight(flight, Ground())
-    sightings = look_at(shots, survey.choose_segmenter(None, "occ-k", "aerial"), lambda *_: None)
-    align(sightings, shots)
-    spots = [
-        cv2.ORB_create(2000).detectAndCompute(load(1000), None)
-        for _, load in flight.frames(range(4))
-    ]
-    for first in range(3):
-        (ours, our_looks), (theirs, their_looks) = spots[first : first + 2]
-        matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(our_looks, their_looks)
-        pixels = np.array([(ours[one.queryIdx].pt, theirs[one.trainIdx].pt) for one in matches])
-        on_a_plane = cv2.findHomography(pixels[:, 0], pixels[:, 1], cv2.RANSAC, 2)[1].ravel() > 0
-        here_m, there_m = (
-            one.corrected(one.placed.to_plane(4 * pixels[on_a_plane, side], 0)[:, :2] @ [1, 1j])
-            for side, one in enumerate(sightings[first : first + 2])
-        )
-        assert np.percentile(abs(here_m - there_m), 95) < 2

@@ -9,7 +9,7 @@ from canopy_spray.survey import trees
 from canopy_spray.survey.canopy_map import UNSEEN
 from canopy_spray.survey.from_orthomosaic import map_orthomosaic
 from canopy_spray.survey.settings import SurveySettings
-from survey_flights import LOCAL, Greenness, PaintedOrchard, rgb_bands, write_geotiff
+from survey_flights import LEAF, LOCAL, SOIL, Greenness, PaintedOrchard, rgb_bands, write_geotiff
 
 
 @pytest.fixture(scope="module")
@@ -100,3 +100,12 @@ def test_huge_torn_and_unplaced_files_are_refused(orchard, tmp_path, monkeypatch
     cv2.imwrite(str(path), orchard.image[:50, :50])
     with pytest.raises(InputError, match="no coordinates"):
         mapped(path)
+
+
+def test_replants_beside_a_wood_are_trees_of_their_own(tmp_path):
+    image = np.full((400, 600, 3), SOIL, np.uint8)
+    for x, y, radius in [(150, 200, 120), (320, 150, 8), (320, 190, 8), (500, 300, 8)]:
+        cv2.circle(image, (x, y), radius, LEAF, -1)
+    canopy = mapped(write_geotiff(tmp_path / "a.tif", rgb_bands(image), 0j, 0.1))
+    widths_m = sorted(tree.width_m for tree in trees.find_trees(canopy, SurveySettings()))
+    assert widths_m == pytest.approx([1.6, 1.6, 1.6, 24], abs=0.2)

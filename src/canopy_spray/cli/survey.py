@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
@@ -107,11 +108,36 @@ def _map_input(args: argparse.Namespace, settings: SurveySettings, progress: Pro
         return map_orthomosaic(args.input, _segmenter(args), settings.window_m, progress)
     if is_bag(args.input):
         _refuse(args, for_flights, "a bag")
-        raise NotImplementedError
+        return _map_bag(args, ground, progress)
     _refuse(args, ["config"], "DJI photos or video")
     segmenter = _segmenter(args)
     shots = shots_of_flight(read_flight(args.input, flight_options), ground)
     return map_shots(shots, segmenter, progress)
+
+
+def _map_bag(args: argparse.Namespace, ground: Ground, progress: Progress) -> CanopyMap:
+    from canopy_spray.canopy.settings import AerialSettings
+    from canopy_spray.config import load_config
+    from canopy_spray.recordings.recording import open_recording
+    from canopy_spray.survey.from_bag import shots_of_bag
+    from canopy_spray.wiring.camera import CameraWiring
+
+    if not args.config:
+        raise InputError(
+            "a bag does not say how its camera is mounted; pass --config, as for replay"
+        )
+    config = load_config(args.config)
+    settings = next(iter(config.of_type(AerialSettings).values()), None)
+    if settings is None:
+        raise InputError(f"{args.config} has no /**/aerial_canopy section; a survey looks down")
+    if args.model or args.method:
+        settings = replace(settings, model=args.model, method=args.method, channels=args.channels)
+    if ground.canopy_height_m is None:
+        ground = replace(ground, canopy_height_m=settings.canopy.height_m)
+    camera = CameraWiring(settings)
+    with open_recording(args.input) as recording:
+        shots = shots_of_bag(recording, config, camera, ground)
+        return map_shots(shots, camera.perception.segmenter, progress)
 
 
 def _segmenter(args: argparse.Namespace) -> Segmenter:

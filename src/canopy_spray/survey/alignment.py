@@ -6,163 +6,120 @@ will not match, as in a smooth hedgerow or among trees of every height, the grou
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import spsolve
 from scipy.spatial import cKDTree
 
 from canopy_spray.arrays import Array
-from canopy_spray.survey.frame_ties import Patch, Tie, find_tie
+from canopy_spray.survey.adjustment import GNSS_M, SHARED_STRETCH, Link, adjust
+from canopy_spray.survey.frame_ties import Patch, Tie, find_tie, search
 from canopy_spray.survey.shots import Shots
 from canopy_spray.survey.sightings import Sighting
-from canopy_spray.survey.workers import in_parallel
 
-# Standard deviations. A stretch is a share of scale, or radians of turn.
-_GNSS_M = 1.2
-_TIE_M = 0.25
-_OWN_STRETCH = 0.04
-_SHARED_STRETCH = 0.15
 _CELLS_PER_CLEARANCE = 100
-_OUTLIER_M = 0.8
-_MAX_ROUNDS = 3
+_KEPT_PATCHES = 500
 _ENOUGH_PAIRS = 0.7
+_FEWEST_LINKS = 0.7  # for each frame
+_NEARBY_CLEARANCES = 1.5
+_STRETCH_KEPT = 0.85  # of each step's turn and scale, so that their errors cannot pile up
 
 _PatchMaker = Callable[[Sighting, float], Patch]
 
 
-@dataclass(frozen=True)
-class _Link:
-    first: int
-    second: int
-    tie: Tie  # in the frames' uncorrected points
-
-
 def align(sightings: list[Sighting], shots: Shots) -> None:
     """Set each sighting's `shift_m` and `stretch`, and say how it went in the shots' notes."""
-    pairs = _neighbours(sightings)
-    links = _tie_together(sightings, pairs, Patch.of_crowns)
-    matched_on = "crowns"
-    if len(links) < _ENOUGH_PAIRS * len(pairs):
-        grounds = [
-            replace(one, crown_level=shots.ground_level, shift_m=0, stretch=1) for one in sightings
-        ]
-        ground_links = _tie_together(grounds, pairs, Patch.of_ground)
+    neighbours = _earlier_neighbours(sightings)
+    links, matched_on = _tie_together(sightings, neighbours, Patch.of_crowns), "crowns"
+    cover = np.array([sighting.cover for sighting in sightings])
+    is_over_trees = cover >= 0.3 * np.percentile(cover, 80)
+    pairs_over_trees = sum(is_over_trees[others].sum() for others in neighbours[is_over_trees])
+    if len(links) < _ENOUGH_PAIRS * pairs_over_trees:
+        grounds = [replace(one, crown_level=shots.ground_level) for one in sightings]
+        ground_links = _tie_together(grounds, neighbours, Patch.of_ground)
         if len(ground_links) >= len(links):
             links, matched_on = ground_links, "ground"
             for sighting, ground in zip(sightings, grounds, strict=True):
                 sighting.shift_m, sighting.stretch = ground.shift_m, ground.stretch
+    if len(links) < _FEWEST_LINKS * (is_over_trees.sum() - 1):
+        # So few ties cannot check each other, and a false one would rescale the whole map.
+        links = []
+    if not links:
+        for sighting in sightings:
+            sighting.shift_m, sighting.stretch = 0, 1
     shots.notes.extend(_describe(sightings, links, matched_on))
 
 
-def _tie_together(
-    sightings: list[Sighting], pairs: list[tuple[int, int]], patch_of: _PatchMaker
-) -> list[_Link]:
-    links: list[_Link] = []
-    for _ in range(_MAX_ROUNDS):
-        # Once most frames are in place, a pair that matched the wrong trees can find its own.
-        linked = {(link.first, link.second) for link in links}
-        found = _find_links(sightings, [pair for pair in pairs if pair not in linked], patch_of)
-        if not found:
-            break
-        links = _adjust(sightings, links + found)
-        if len(links) >= 0.9 * len(pairs):
-            break
-    return links
-
-
-def _neighbours(sightings: list[Sighting]) -> list[tuple[int, int]]:
-    """The next frame, and the nearest two that are not just before or after."""
-    below_m = np.array([sighting.placed.position_m[:2] for sighting in sightings])
+def _earlier_neighbours(sightings: list[Sighting]) -> Array:
+    """For each frame, a list of up to three that overlap it and were taken before it."""
+    middles_m = np.array([np.reshape(one.bounds, (2, 2)).mean(axis=0) for one in sightings])
     camera = sightings[0].placed.camera
     reach_m = np.median([sighting.clearance_m for sighting in sightings])
-    reach_m *= 0.7 * min(camera.width / camera.focal_px[0], camera.height / camera.focal_px[1])
-    distances_m, nearest = cKDTree(below_m).query(below_m, 12, distance_upper_bound=reach_m)
-    steps_m = np.hypot(*np.diff(below_m, axis=0).T)
-    pairs = {(index, index + 1) for index in np.flatnonzero(steps_m < reach_m).tolist()}
-    for index, (others, is_near) in enumerate(zip(nearest, np.isfinite(distances_m), strict=True)):
-        others = others[is_near & (abs(others - index) > 1)]
+    reach_m *= 0.75 * max(camera.width / camera.focal_px[0], camera.height / camera.focal_px[1])
+    nearest = cKDTree(middles_m).query(middles_m, 20, distance_upper_bound=reach_m)[1]
+    neighbours = np.empty(len(sightings), object)
+    for index, others in enumerate(nearest):
+        earlier = others[others < index].tolist()
         # Another flight line holds this one in place better than its own frames do.
-        others = sorted(others.tolist(), key=lambda other: abs(other - index) <= 3)[:2]
-        pairs |= {(min(index, other), max(index, other)) for other in others}
-    return sorted(pairs)
+        earlier.sort(key=lambda other: (other != index - 1, index - other <= 3))
+        neighbours[index] = earlier[:3]
+    return neighbours
 
 
-def _find_links(
-    sightings: list[Sighting], pairs: list[tuple[int, int]], patch_of: _PatchMaker
-) -> list[_Link]:
-    cell_m = float(np.median([one.clearance_m for one in sightings])) / _CELLS_PER_CLEARANCE
-    needed = sorted({index for pair in pairs for index in pair})
-    drawn = in_parallel(lambda index: patch_of(sightings[index], cell_m), needed)
-    patches = dict(zip(needed, drawn, strict=True))
-    ties = in_parallel(lambda pair: find_tie(patches[pair[0]], patches[pair[1]]), pairs)
-    links = []
-    for (first, second), tie in zip(pairs, ties, strict=True):
-        if tie:
-            one, other = sightings[first], sightings[second]
-            first_m, second_m = one.uncorrected(tie.first_m), other.uncorrected(tie.second_m)
-            ratio = tie.ratio * one.stretch / other.stretch
-            tie = Tie(first_m, second_m, ratio, tie.spread_m)
-            links.append(_Link(first, second, tie))
-    return links
+def _tie_together(
+    sightings: list[Sighting], neighbours: Array, patch_of: _PatchMaker
+) -> list[Link]:
+    """Fit each frame to those already placed, and then adjust them all.
 
-
-def _adjust(sightings: list[Sighting], links: list[_Link]) -> list[_Link]:
-    """Reweighted least squares in complex numbers. Gives the links that the solution bears out.
-
-    The unknowns are each frame's shift, each frame's stretch less one, and a stretch that all
-    frames share.
+    Among rows of like trees, pairs matched on their own would often be a tree apart, and
+    contradict each other. A frame that goes a tree wrong here does so for all its neighbours.
     """
-    count = len(sightings)
+    clearance_m = float(np.median([one.clearance_m for one in sightings]))
+    cell_m = clearance_m / _CELLS_PER_CLEARANCE
+    placed_patch = lru_cache(_KEPT_PATCHES)(lambda index: patch_of(sightings[index], cell_m))
     below_m = np.array([sighting.below_m for sighting in sightings])
-    first, second = np.array([(link.first, link.second) for link in links]).T
-    first_m, second_m, ratio, spread_m = (
-        np.array([getattr(link.tie, name) for link in links])
-        for name in ("first_m", "second_m", "ratio", "spread_m")
-    )
-    frames, shared = np.arange(count), np.full(count, 2 * count)
-
-    def equations(*terms: tuple[Array, "Array | float"]) -> sparse.csr_matrix:
-        rows = np.arange(len(terms[0][0]))
-        shape = (len(rows), 2 * count + 1)
-        return sum(
-            sparse.csr_matrix((factor + 0j * rows, (rows, unknown)), shape)
-            for unknown, factor in terms
-        )
-
-    meet = equations(
-        (first, 1),
-        (count + first, first_m - below_m[first]),
-        (second, -1),
-        (count + second, below_m[second] - second_m),
-    )
-    fit = equations((count + first, spread_m), (count + second, -spread_m))
-    ties = sparse.vstack([meet, fit]) / _TIE_M
-    targets = np.r_[second_m - first_m, np.log(ratio) * spread_m] / _TIE_M
-    priors = sparse.vstack(
-        [
-            equations((frames, 1 / _GNSS_M)),
-            equations((count + frames, 1 / _OWN_STRETCH), (shared, -1 / _OWN_STRETCH)),
-            equations((shared[:1], 1 / _SHARED_STRETCH)),
-        ]
-    )
-    trust = np.ones(len(links))
-    for tolerance_m in (2.0, 1.0, 0.7, 0.5, 0.4, 0.3, 0.3, 0.3):
-        weighted = ties.getH() @ sparse.diags(np.tile(trust, 2))
-        solution = spsolve((weighted @ ties + priors.getH() @ priors).tocsc(), weighted @ targets)
-        miss_m = np.hypot(*abs(ties @ solution - targets).reshape(2, -1)) * _TIE_M
-        trust = 1 / (1 + (miss_m / tolerance_m) ** 2) ** 2
+    shifts_m = np.zeros(len(sightings), complex)
+    links: list[Link] = []
     for index, sighting in enumerate(sightings):
-        sighting.shift_m, sighting.stretch = solution[index], 1 + solution[count + index]
-    return [link for link, miss in zip(links, miss_m, strict=True) if miss < _OUTLIER_M]
+        offsets_m = below_m[:index] - below_m[index]
+        sighting.shift_m = _expected_shift_m(offsets_m, shifts_m[:index], clearance_m)
+        sighting.stretch = 1
+        others = neighbours[index]
+        tie = others and search([*map(placed_patch, others)], patch_of(sighting, cell_m))
+        if tie:
+            sighting.stretch = 1 + _STRETCH_KEPT * (1 / tie.ratio - 1)
+            arm_m = tie.second_m - sighting.shift_m - sighting.below_m
+            sighting.shift_m = tie.first_m - sighting.below_m - sighting.stretch * arm_m
+            for other in others:
+                if pair := find_tie(placed_patch(other), placed_patch(index)):
+                    links.append(Link(other, index, _uncorrected(pair, sightings[other], sighting)))
+        shifts_m[index] = sighting.shift_m
+    return adjust(sightings, links) if links else []
 
 
-def _describe(sightings: list[Sighting], links: list[_Link], matched_on: str) -> list[str]:
+def _expected_shift_m(offsets_m: Array, shifts_m: Array, clearance_m: float) -> complex:
+    """From a shift, turn and scale fitted to the frames nearby."""
+    if not len(shifts_m):
+        return 0j
+    distance_m2 = abs(offsets_m) ** 2
+    weights = np.exp((distance_m2.min() - distance_m2) / (_NEARBY_CLEARANCES * clearance_m) ** 2)
+    middle_m, mean_m = (np.average(values, weights=weights) for values in (offsets_m, shifts_m))
+    arms_m = offsets_m - middle_m
+    leverage_m2 = weights @ abs(arms_m) ** 2 + (GNSS_M / SHARED_STRETCH) ** 2
+    return complex(mean_m - middle_m * (weights @ (shifts_m * arms_m.conj())) / leverage_m2)
+
+
+def _uncorrected(tie: Tie, first: Sighting, second: Sighting) -> Tie:
+    first_m, second_m = first.uncorrected(tie.first_m), second.uncorrected(tie.second_m)
+    return Tie(first_m, second_m, tie.ratio * first.stretch / second.stretch, tie.spread_m)
+
+
+def _describe(sightings: list[Sighting], links: list[Link], matched_on: str) -> list[str]:
     tied = {index for link in links for index in (link.first, link.second)}
     if not tied:
         return [
-            "No two frames could be matched, so each lies where its own metadata puts it. "
+            "The frames could not be matched, so each lies where its own metadata puts it. "
             "A tree may be blurred or counted twice; fly with 75% overlap."
         ]
     shift_m = np.median([abs(sightings[index].shift_m) for index in tied])

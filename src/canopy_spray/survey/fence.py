@@ -10,7 +10,7 @@ from shapely.ops import unary_union
 
 from canopy_spray.errors import InputError
 from canopy_spray.geodesy import LocalFrame
-from canopy_spray.spray.zones import _read as read_shapes
+from canopy_spray.spray.zones import read_shapes
 
 _NEAR_M = 100_000
 

@@ -10,7 +10,11 @@ from canopy_spray.arrays import Array
 from canopy_spray.survey.canopy_map import Grid
 from canopy_spray.survey.sightings import Sighting, unpack
 
-SEARCH_M = 5.0  # three deviations of the gap between two consumer GNSS fixes
+SEARCH_M = 6.0
+_SEARCH_DEVIATION_M = 1.5  # of a consumer GNSS fix from where its neighbours predict it
+_CANDIDATES = 7
+_EVIDENCE = 6.0  # in log odds, for each e-fold by which one match's misfit is less than another's
+_NEVER_ALIKE = 0.03  # resampling alone leaves this much misfit, so less is no evidence
 _OUTSIDE, _NEUTRAL = 0, 128
 _DETAIL_CELLS = 21
 _WINDOW_CELLS = 13
@@ -62,86 +66,113 @@ class Tie:
     spread_m: float  # of the points behind it, which says how well `ratio` is known
 
 
-def find_tie(first: Patch, second: Patch) -> Tie | None:
-    """A shift by correlation, then a shift, turn and scale from tracked corners."""
-    box = first.grid.box_of(second.grid.bounds)
-    if box is None:
-        return None
-    reach = 2 * math.ceil(SEARCH_M / first.grid.cell_m / 2)
-    rows, columns = box
-    grid = first.grid.part(
-        (
-            slice(rows.start - reach, rows.stop + reach),
-            slice(columns.start - reach, columns.stop + reach),
-        )
+def search(placed: list[Patch], new: Patch) -> Tie | None:
+    """Tie a frame that may be metres out to what its placed neighbours show together.
+
+    Among rows of like trees several shifts fit. Each is refined, and weighed against how far
+    the GNSS would have to be out.
+    """
+    reach = 2 * math.ceil(SEARCH_M / new.grid.cell_m / 2)
+    grid = new.grid.part(np.s_[-reach : new.grid.height + reach, -reach : new.grid.width + reach])
+    cuts = np.array([_cut(patch, grid) for patch in placed])
+    known = (cuts.sum(axis=0, dtype=np.uint16) // np.maximum((cuts > 0).sum(axis=0), 1)).astype(
+        np.uint8
     )
-    ours, theirs = _cut(first, grid), _cut(second, grid)
-    shift = _best_shift(ours[reach:-reach, reach:-reach], theirs, reach)
-    if shift is None:
-        return None
-    theirs = np.roll(theirs, -shift[::-1], axis=(0, 1))
-    pairs = _matching_points(ours, theirs)
-    if pairs is None:
-        return None
-    first_m, second_m = grid.points_m(*pairs[0].T), grid.points_m(*(pairs[1] + shift).T)
-    first_offsets, second_offsets = first_m - first_m.mean(), second_m - second_m.mean()
-    spread_m = float(first_offsets.std())
-    ratio = (second_offsets * first_offsets.conj()).mean() / spread_m**2
-    return Tie(first_m.mean(), second_m.mean(), ratio, spread_m)
+    best, best_odds = None, -math.inf
+    for column, row in _likely_offsets(known, new.detail):
+        box = np.s_[row : row + new.grid.height, column : column + new.grid.width]
+        distance_m = math.hypot(column - reach, row - reach) * grid.cell_m
+        if _log_odds(1.0, distance_m) > best_odds and (match := _match(known[box], new.detail)):
+            odds = _log_odds(match.likeness(), distance_m)
+            if odds > best_odds:
+                best, best_odds = match.tie(grid.part(box), new.grid), odds
+    return best
+
+
+def _log_odds(likeness: float, distance_m: float) -> float:
+    misfit = 1 - likeness + _NEVER_ALIKE
+    return -_EVIDENCE * math.log(misfit) - (distance_m / _SEARCH_DEVIATION_M) ** 2 / 2
+
+
+def find_tie(first: Patch, second: Patch) -> Tie | None:
+    """Tie two frames that already lie within a few cells of each other."""
+    match = _match(_cut(first, second.grid), second.detail)
+    return match and match.tie(second.grid, second.grid)
 
 
 def _cut(patch: Patch, grid: Grid) -> Array:
     cut = np.full(grid.shape, _OUTSIDE, np.uint8)
-    cut[grid.box_of(patch.grid.bounds)] = patch.detail[patch.grid.box_of(grid.bounds)]
+    if box := grid.box_of(patch.grid.bounds):
+        cut[box] = patch.detail[patch.grid.box_of(grid.bounds)]
     return cut
 
 
-def _best_shift(ours: Array, theirs: Array, reach: int) -> "Array | None":
-    """Columns and rows. Each shift is scored on its own overlap, so that none is favoured."""
-    (our_mask, our_values), (their_mask, their_values) = (
+def _likely_offsets(known: Array, new: Array) -> list[list[int]]:
+    """Columns and rows at which `new` may lie in `known`. Each is scored on its own overlap."""
+    (known_mask, known_values), (new_mask, new_values) = (
         (mask := (half != _OUTSIDE).astype(np.float32), (half - np.float32(_NEUTRAL)) * mask)
-        for half in (ours[::2, ::2], theirs[::2, ::2])
+        for half in (known[::2, ::2], new[::2, ::2])
     )
-    product, our_energy, their_energy = (
+    product, new_energy, known_energy = (
         cv2.matchTemplate(image, template, cv2.TM_CCORR)
         for image, template in (
-            (their_values, our_values),
-            (their_mask, our_values**2),
-            (their_values**2, our_mask),
+            (known_values, new_values),
+            (known_mask, new_values**2),
+            (known_values**2, new_mask),
         )
     )
     # A sliver of overlap matches anything, so its score is held down.
-    floor = 0.1 * max(our_energy.max(), their_energy.max()) + 1e3
-    score = product / np.sqrt(np.maximum(our_energy, floor) * np.maximum(their_energy, floor))
-    steps = np.linspace(-1, 1, reach + 1)
-    # Among rows of like trees several shifts fit, and the least is the likeliest.
-    preference = 0.05 * (steps**2 + steps[:, None] ** 2)
-    row, column = np.unravel_index((score - preference).argmax(), score.shape)
-    return 2 * np.array([column, row]) - reach if score[row, column] > 0.25 else None
+    floor = 0.1 * max(new_energy.max(), known_energy.max()) + 1e3
+    score = product / np.sqrt(np.maximum(new_energy, floor) * np.maximum(known_energy, floor))
+    is_peak = (score == cv2.dilate(score, np.ones((3, 3)))) & (score > max(0.25, 0.7 * score.max()))
+    peaks = np.argwhere(is_peak)
+    outwards = np.square(2 * peaks / (len(score) - 1) - 1).sum(axis=1)
+    order = np.argsort(0.2 * outwards - score[is_peak])[:_CANDIDATES]
+    return list((2 * peaks[order, ::-1]).tolist())
 
 
-def _matching_points(ours: Array, theirs: Array) -> tuple[Array, Array] | None:
-    both = ((ours != _OUTSIDE) & (theirs != _OUTSIDE)).view(np.uint8)
-    core = cv2.erode(both, np.ones((_WINDOW_CELLS, _WINDOW_CELLS), np.uint8))
-    left, top, width, height = cv2.boundingRect(both)
-    if not core.any():
-        return None
-    box = slice(top, top + height), slice(left, left + width)
-    ours, theirs = (np.where(both[box], image[box], np.uint8(_NEUTRAL)) for image in (ours, theirs))
-    corners = cv2.goodFeaturesToTrack(ours, 40, 0.05, 7, mask=core[box], blockSize=5)
+@dataclass(frozen=True, eq=False)
+class _Match:
+    """Points that agree on a shift, turn and scale between two pictures of one size."""
+
+    first: Array
+    second: Array
+    first_px: Array
+    second_px: Array
+    warp: Array
+
+    def tie(self, first_grid: Grid, second_grid: Grid) -> Tie:
+        first_m = first_grid.points_m(*self.first_px.T)
+        second_m = second_grid.points_m(*self.second_px.T)
+        ratio = complex(self.warp[0, 0], self.warp[0, 1])
+        return Tie(first_m.mean(), second_m.mean(), ratio, float(first_m.std()))
+
+    def likeness(self) -> float:
+        """The pictures' correlation, once warped together."""
+        size = self.first.shape[::-1]
+        moved = cv2.warpAffine(self.first, self.warp, size)
+        inside = cv2.warpAffine(self.first, self.warp, size, flags=cv2.INTER_NEAREST) != _OUTSIDE
+        both = cv2.erode((inside & (self.second != _OUTSIDE)).view(np.uint8), np.ones((7, 7))) > 0
+        ours, theirs = (image[both] - np.float32(_NEUTRAL) for image in (moved, self.second))
+        return float(ours @ theirs / math.sqrt(float(ours @ ours) * float(theirs @ theirs) + 1))
+
+
+def _match(first: Array, second: Array) -> _Match | None:
+    both = (first != _OUTSIDE) & (second != _OUTSIDE)
+    window = (_WINDOW_CELLS, _WINDOW_CELLS)
+    core = cv2.erode(both.view(np.uint8), np.ones(window), borderValue=(0,))
+    ours, theirs = (np.where(both, image, np.uint8(_NEUTRAL)) for image in (first, second))
+    corners = cv2.goodFeaturesToTrack(ours, 40, 0.05, 7, mask=core, blockSize=5)
     if corners is None or len(corners) < _MIN_POINTS:
         return None
     tracked, is_found, _ = cv2.calcOpticalFlowPyrLK(  # type: ignore[call-overload]
-        ours, theirs, corners, None, winSize=(_WINDOW_CELLS, _WINDOW_CELLS), maxLevel=1
+        ours, theirs, corners, None, winSize=window, maxLevel=1
     )
-    corners, tracked = (
-        points.reshape(-1, 2)[is_found.ravel() > 0] for points in (corners, tracked)
-    )
+    corners, tracked = (points[is_found > 0].astype(float) for points in (corners, tracked))
     if len(corners) < _MIN_POINTS:
         return None
-    _, agrees = cv2.estimateAffinePartial2D(corners, tracked, ransacReprojThreshold=1.2)
+    warp, agrees = cv2.estimateAffinePartial2D(corners, tracked, ransacReprojThreshold=1.2)
     agrees = agrees.ravel() > 0
     if agrees.sum() < max(_MIN_POINTS, _MIN_AGREEMENT * len(corners)):
         return None
-    origin = np.array([left, top], float)
-    return corners[agrees] + origin, tracked[agrees] + origin
+    return _Match(first, second, corners[agrees], tracked[agrees], warp)

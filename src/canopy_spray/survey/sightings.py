@@ -46,6 +46,10 @@ class Sighting:
     def clearance_m(self) -> float:
         return _clearance_m(self.placed, self.crown_level)
 
+    @property
+    def cover(self) -> float:
+        return float((unpack(self.belief_jpeg) >= 128).mean())
+
     @cached_property
     def _outline_m(self) -> Array:
         """The frame's edge on the crowns, from below the camera."""

@@ -19,6 +19,8 @@ from canopy_spray.survey.settings import SurveySettings
 MAX_TREES = 250_000
 _TILE_CELLS = 1280
 _HALO_M = 12.0
+_CLEAR_M = 0.4
+_LONE_TREE_M2 = 1.0
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -86,7 +88,8 @@ def _new_crowns(
 ) -> Array:
     """Labels of the crowns that reach into the core and are not yet counted. Claims them."""
     width_px = settings.crown_width_m and settings.crown_width_m / cell_m
-    labels = split_crowns(cv2.threshold(belief, 127, 255, cv2.THRESH_BINARY)[1], width_px)
+    canopy = (belief >= 128).view(np.uint8)
+    labels = _free_lone_trees(split_crowns(canopy, width_px), canopy, cell_m)
     count = labels.max() + 1
     total, in_core, taken = (
         np.bincount(part.ravel(), minlength=count)
@@ -94,6 +97,24 @@ def _new_crowns(
     )
     labels *= ((in_core > 0) & (taken < 0.75 * total))[labels] & ~claimed
     claimed |= labels > 0
+    return labels
+
+
+def _free_lone_trees(labels: Array, canopy: Mask, cell_m: float) -> Array:
+    """Beside large trees a replant is taken for a speck or a stray branch, and would go unsprayed.
+
+    So a patch of some size that stands clear, and holds the bulk of no crown, becomes its own.
+    """
+    reach = 2 * round(_CLEAR_M / cell_m / 2) + 1
+    count, patches = cv2.connectedComponents(cv2.dilate(canopy, np.ones((reach, reach), np.uint8)))
+    at = np.flatnonzero(canopy)
+    patch, label = patches.ravel()[at], labels.ravel()[at]
+    pairs, sizes = np.unique(label.astype(np.int64) * count + patch, return_counts=True)
+    by_size = pairs[np.argsort(-sizes)]
+    crowns, largest = np.unique(by_size // count, return_index=True)
+    is_lone = np.bincount(patch, minlength=count) * cell_m**2 >= _LONE_TREE_M2
+    is_lone[by_size[largest[crowns > 0]] % count] = False
+    labels.flat[at] = np.where(is_lone[patch], crowns.max() + 1 + patch, label)
     return labels
 
 

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+import survey_flights as made
+from canopy_spray.canopy import rotations
+from canopy_spray.recordings import bag_messages
+from canopy_spray.recordings.bag_writer import BagWriter, header, message_type
+from canopy_spray.segmentation.methods import teach
+from canopy_spray.segmentation.model_file import save_model
+
+CONFIG = """
+/**/aerial_canopy:
+  ros__parameters:
+    model: model.npz
+    camera: {position_m: [1.5, 0.0, -0.5], rpy_deg: [0.0, 90.0, 0.0]}
+    canopy: {height_m: 0.0}
+"""
+ORCHARD = made.PaintedOrchard(rows=2, per_row=7)
+
+
+def write_bag(path, has_fix=True):
+    """It flies east. Odom is turned from the compass, and starts afresh half way."""
+    camera = made.camera_of((480, 360))
+    with BagWriter(path) as bag:
+        for step in range(120):
+            stamp_ns, east_m = 10**18 + step * 50_000_000, 0.2 * step
+            odom = rotations.from_vector([0, 0, 0.7 if step < 60 else -2.0])
+            position_m = odom @ [east_m - 12 * (step >= 60), 0, 20.5]
+            speed = np.array([4.0, 0, 0]), np.zeros(3)
+            bag.write("/odom", stamp_ns, bag_messages.odometry(stamp_ns, position_m, odom, *speed))
+            if has_fix and step % 4 == 0:
+                place = made.LOCAL.to_degrees(east_m, 3)
+                bag.write("/fix", stamp_ns, bag_messages.fix(stamp_ns, *place))
+            if step % 5 == 0:
+                image = ORCHARD.view(made.Station(east_m + 1.5 + 3j, 20, 90).placed(camera))
+                fields = header(stamp_ns, "camera"), 360, 480, "bgr8", 0, 1440, image.ravel()
+                frame = message_type("sensor_msgs/msg/Image")(*fields)
+                bag.write(
+                    "/camera/camera_info", stamp_ns, bag_messages.camera_info(stamp_ns, camera)
+                )
+                bag.write("/camera/image_raw", stamp_ns, frame)
+    return path
+
+
+@pytest.fixture(scope="module")
+def config(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("config")
+    save_model(teach("texture", [ORCHARD.labelled()], "aerial"), folder / "model.npz")
+    (folder / "drone.yaml").write_text(CONFIG)
+    return folder / "drone.yaml"
+
+
+def test_trees_land_on_the_earth_whichever_way_odom_points(command, config, tmp_path):
+    command("survey", write_bag(tmp_path / "bag"), "--config", config, "--out", tmp_path / "out")
+    found = made.score(tmp_path / "out", ORCHARD.trees_m, ORCHARD.areas_m2)
+    assert found.count == len(ORCHARD.trees_m)
+    assert found.position_error_m < 0.2
+    assert found.area_error < 0.1
+
+
+def test_a_bag_needs_its_config_and_a_fix(refusal, config, tmp_path):
+    words = "survey", write_bag(tmp_path / "bag", has_fix=False), "--out", tmp_path / "out"
+    assert "--config" in refusal(*words, "--method", "occ-k")
+    assert "no GNSS fix" in refusal(*words, "--config", config)
