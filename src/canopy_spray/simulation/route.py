@@ -26,6 +26,10 @@ class Route:
     def __len__(self) -> int:
         return len(self.position_m)
 
+    @property
+    def duration_s(self) -> float:
+        return len(self) * STEP_S
+
     def track_m(self, offset_m: Array) -> Array:
         """Where a point fixed to the vehicle is at every step."""
         return np.asarray(self.position_m + self.rotation @ offset_m)

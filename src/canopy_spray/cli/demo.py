@@ -1,0 +1,111 @@
+"""`canopy-spray demo`: render an orchard, teach on it, spray it, and score against the truth."""
+
+import os
+import subprocess
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+
+from tqdm import tqdm
+
+from canopy_spray.config import load_config
+from canopy_spray.errors import InputError
+from canopy_spray.outputs import check_unused
+from canopy_spray.recordings.bag_writer import stock_types
+from canopy_spray.recordings.recording import open_recording
+from canopy_spray.replay.results import replay
+from canopy_spray.reports.spray_report import write_report
+from canopy_spray.simulation.files import SimulatedJob, simulate
+from canopy_spray.simulation.scenario import VEHICLES, make_scenario
+from canopy_spray.simulation.truth import score_log
+from canopy_spray.transport import OPEN_NETWORK
+
+# Valid on Linux, and clear of the 0 to 101 that robots are advised to use.
+_SPARE_DOMAINS = range(215, 233)
+_PROGRESS = partial(tqdm, leave=False, disable=None, bar_format="{l_bar}{bar}| {remaining}")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--vehicle", choices=VEHICLES, default="drone", help="default: drone")
+    parser.add_argument(
+        "--offline", action="store_true", help="use replay in place of the live nodes; needs no ROS"
+    )
+    parser.add_argument("--out", type=Path, metavar="DIR", help="default: a new demo-* folder")
+
+
+def run(args: Namespace) -> None:
+    out = args.out or _new_folder_name(args.vehicle)
+    check_unused(out)
+    stock_types()  # refuses now if rosbags is missing, before anything is written
+    if not args.offline and not find_spec("rclpy"):
+        raise InputError(
+            'ROS 2 is not installed; add --offline, source your ROS, or run: pip install ".[ros]"'
+        )
+    scenario = make_scenario(args.vehicle)
+    print(f"Rendering {len(scenario.trees)} trees into {out}", flush=True)
+    job = simulate(scenario, out, _PROGRESS)
+    print(f"Teaching on {len(job.teaching_frames)} frames", flush=True)
+    job.teach()
+    way = "offline" if args.offline else "through the live nodes"
+    print(f"Spraying for {scenario.route.duration_s:.0f} s, {way}", flush=True)
+    log = out / "log"
+    (_spray_offline if args.offline else _spray_live)(job, log)
+
+    score = score_log(scenario, log)
+    print(
+        "Against the simulator's truth:\n"
+        f"  canopy hit        {score.canopy_hit_percent:5.1f}%\n"
+        f"  liquid on canopy  {score.liquid_on_canopy_percent:5.1f}%"
+        f"  ({score.blanket_on_canopy_percent:.1f}% with the nozzles always open)\n"
+        f"Report: {log / 'report.html'}"
+    )
+
+
+def _new_folder_name(vehicle: str) -> Path:
+    names = (Path(f"demo-{vehicle}-{number}") for number in count(1))
+    return next(name for name in names if not name.exists())
+
+
+def _spray_offline(job: SimulatedJob, log: Path) -> None:
+    config = load_config(job.config)
+    with open_recording(job.bag) as bag, _PROGRESS(total=bag.end_ns - bag.start_ns) as bar:
+        replay(
+            bag,
+            config,
+            log,
+            source="the simulated orchard",
+            progress=lambda now_ns: bar.update(min(now_ns, bag.end_ns) - bag.start_ns - bar.n),
+        )
+
+
+def _spray_live(job: SimulatedJob, log: Path) -> None:
+    with (
+        _started("run", "--config", job.config, "--out", log, "--sim-time") as nodes,
+        _started("play", job.bag) as player,
+    ):
+        while player.poll() is None and nodes.poll() is None:
+            time.sleep(0.1)
+        finished = player.poll() == 0 and nodes.poll() is None
+    if not finished or nodes.returncode or not (log / "flow.csv").exists():
+        raise InputError("the live run failed; see the lines above, or add --offline")
+    write_report(log, log)
+
+
+@contextmanager
+def _started(*words: object) -> Iterator["subprocess.Popen[bytes]"]:
+    """A command on a ROS domain of its own, so that no real node hears the simulated sensors."""
+    domains = [one for one in map(str, _SPARE_DOMAINS) if one != os.environ.get("ROS_DOMAIN_ID")]
+    apart = {"ROS_DOMAIN_ID": domains[os.getpid() % len(domains)], OPEN_NETWORK: "0"}
+    command = [sys.executable, "-m", "canopy_spray", *map(str, words)]
+    with subprocess.Popen(command, env=os.environ | apart) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.wait()

@@ -1,0 +1,50 @@
+import re
+from functools import partial
+from pathlib import Path
+
+import psutil
+import pytest
+
+from canopy_spray.cli import demo
+from canopy_spray.simulation.scenario import make_scenario
+
+
+@pytest.fixture(autouse=True)
+def short_demo(monkeypatch, tmp_path):
+    monkeypatch.setattr(
+        demo, "make_scenario", partial(make_scenario, duration_s=5, frame_width_px=320)
+    )
+    monkeypatch.chdir(tmp_path)
+
+
+def check_result(printed):
+    hit, on_canopy, blanket = map(float, re.findall(r"([\d.]+)%", printed))
+    assert hit > 90
+    assert on_canopy > max(70, 1.5 * blanket)
+    report = Path(printed.splitlines()[-1].removeprefix("Report: "))
+    assert "simulated" in report.read_text(encoding="utf-8").lower()
+    return report
+
+
+@pytest.mark.parametrize("vehicle", ["drone", "ground"])
+def test_offline_it_sprays_the_trees_and_keeps_an_earlier_demo(command, vehicle):
+    Path(f"demo-{vehicle}-1").mkdir()
+    report = check_result(command("demo", "--offline", "--vehicle", vehicle))
+    assert report.parts[0] == f"demo-{vehicle}-2"
+
+
+def test_live_it_sprays_the_trees_and_leaves_no_process(command, ros_domain):
+    before = set(psutil.Process().children(recursive=True))
+    check_result(command("demo", "--out", "my démo"))
+    assert set(psutil.Process().children(recursive=True)) <= before
+
+
+def test_without_ros_it_points_to_offline_and_writes_nothing(refusal, monkeypatch):
+    monkeypatch.setattr(demo, "find_spec", lambda _: None)
+    assert "--offline" in refusal("demo")
+    assert not any(Path().iterdir())
+
+
+def test_a_used_folder_is_refused(refusal):
+    Path("notes.txt").touch()
+    assert "not empty" in refusal("demo", "--offline", "--out", ".")
