@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from canopy_spray.errors import InputError
-from canopy_spray.recordings.image_messages import decode_depth_m, decode_image
+from canopy_spray.recordings.image_messages import decode_depth_m, decode_image, frame_size
 from canopy_spray.recordings.recording import open_recording
 
 HEIGHT, WIDTH = 48, 64
@@ -105,6 +105,12 @@ def test_a_picture_is_reduced_no_further_than_asked(min_width, width):
 )
 def test_compressed_frames_give_the_same_picture(message):
     assert error_of(decode_image(message)) < 3
+
+
+def test_the_frame_size_is_that_of_the_full_picture():
+    packed = [compressed(name, suffix=f".{name}") for name in ("jpeg", "png", "tiff")]
+    for message in (raw("rgb8", sensor_rows("rgb8"), 4), *packed):
+        assert frame_size(message) == (WIDTH, HEIGHT)
 
 
 HUGE_PNG = b"\x89PNG\r\n\x1a\n" + struct.pack(">I4sII", 13, b"IHDR", 50_000, 50_000)

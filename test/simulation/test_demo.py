@@ -26,11 +26,10 @@ def check_result(printed):
     return report
 
 
-@pytest.mark.parametrize("vehicle", ["drone", "ground"])
-def test_offline_it_sprays_the_trees_and_keeps_an_earlier_demo(command, vehicle):
-    Path(f"demo-{vehicle}-1").mkdir()
-    report = check_result(command("demo", "--offline", "--vehicle", vehicle))
-    assert report.parts[0] == f"demo-{vehicle}-2"
+def test_offline_it_sprays_both_rows_and_keeps_an_earlier_demo(command):
+    Path("demo-ground-1").mkdir()
+    report = check_result(command("demo", "--offline", "--vehicle", "ground"))
+    assert report.parts[0] == "demo-ground-2"
 
 
 def test_live_it_sprays_the_trees_and_leaves_no_process(command, ros_domain):

@@ -60,6 +60,16 @@ def decode_image(message: Any, min_width: int | None = None) -> Image:
     return raw_to_bgr(raw_rows(message), message, min_width)
 
 
+def frame_size(message: Any) -> tuple[int, int]:
+    """The full frame's width and height. Raw, JPEG and PNG frames are not decoded for it."""
+    if not hasattr(message, "format"):
+        return message.width, message.height
+    width, height, _ = _check_header(np.frombuffer(message.data, np.uint8))
+    if not width:
+        height, width = decode_image(message).shape[:2]
+    return width, height
+
+
 def raw_rows(message: Any) -> Array:
     """An Image's bytes as (height, step), once its sizes are known to add up."""
     _refuse_video(message.encoding)
@@ -158,11 +168,11 @@ def _decode_compressed(message: Any, min_width: int | None) -> Image:
     source, stored = described.partition(";")[0], described.partition("compressed")[2].strip()
     _refuse_video(described)
     data = np.frombuffer(message.data, np.uint8)
-    jpeg_width, jpeg_channels = _check_header(data)
+    width, _, jpeg_channels = _check_header(data)
     if "compresseddepth" in described:
         raise _colourless(message.format)
     if jpeg_channels == 3:
-        picture = _imdecode(data, _REDUCED[_reduction(jpeg_width, min_width)])
+        picture = _imdecode(data, _REDUCED[_reduction(width, min_width)])
     else:
         picture = _imdecode(data, cv2.IMREAD_ANYCOLOR)
     if picture.ndim == 3:
@@ -173,8 +183,8 @@ def _decode_compressed(message: Any, min_width: int | None) -> Image:
     return cv2.cvtColor(picture, mosaic)
 
 
-def _check_header(data: Array) -> tuple[int, int]:
-    """Refuse a huge or torn picture undecoded. Gives a JPEG's width and channels, else zeros."""
+def _check_header(data: Array) -> tuple[int, int, int]:
+    """Refuse a huge or torn picture. Gives its width, height and JPEG channels; 0 if unknown."""
     view = data.data
     width = height = channels = 0
     if view[:8] == _PNG_MAGIC and len(view) >= 24:
@@ -194,7 +204,7 @@ def _check_header(data: Array) -> tuple[int, int]:
             f"a frame is {width}x{height}, over the limit of {MAX_FRAME_PIXELS // 10**6} "
             "megapixels; lower the camera's resolution"
         )
-    return (width, channels) if channels else (0, 0)
+    return width, height, channels
 
 
 def _imdecode(data: Array, flags: int) -> Array:
