@@ -33,7 +33,8 @@ def predictions(folder, change):
 
 
 def test_methods_and_baselines_share_one_table(folder, tmp_path, command):
-    methods = ["occ-k", "k-means", "gmm", "grabcut", "texture"]
+    pytest.importorskip("pydensecrf", reason="the crf extra is not installed")
+    methods = ["occ-k", "k-means", "gmm", "grabcut", "mahalanobis-crf"]
     options = [f"--method={method}" for method in methods]
     printed = command("evaluate", folder, *options, "--view", "aerial", "--out", tmp_path)
     rows = scores_in(tmp_path)
@@ -50,7 +51,9 @@ def test_without_a_view_both_are_scored(folder, command):
 
 
 def test_a_model_scored_on_its_own_lesson_is_pointed_out(folder, tmp_path, command):
-    command("teach", folder, "--view", "aerial", "--out", tmp_path / "model.npz")
+    pytest.importorskip("pydensecrf", reason="the crf extra is not installed")
+    options = "--view", "aerial", "--method", "mahalanobis-crf"
+    command("teach", folder, *options, "--out", tmp_path / "model.npz")
     assert "taught on 2 of these" in command("evaluate", folder, "--model", tmp_path / "model.npz")
 
 

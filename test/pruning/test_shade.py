@@ -7,7 +7,7 @@ import pytest
 from canopy_spray import InputError
 from canopy_spray.pruning.shade import Recipe, measure, pool, split_light, uniformity
 from canopy_spray.recordings.images import read_image
-from shadow_boards import GROUNDS, board_photo
+from shadow_boards import GROUNDS, blobs, board_photo
 
 
 @pytest.mark.parametrize("ground", GROUNDS)
@@ -64,3 +64,19 @@ def test_pooling_and_uniformity_are_the_papers_loops():
     assert np.array_equal(pool(lit), pooled)
     cells = [pooled[y : y + 100, x : x + 100].sum() for y in (0, 100) for x in (0, 100)]
     assert uniformity(pool(lit)) == pytest.approx(np.std(cells))
+
+
+@pytest.mark.parametrize("date", ["06-04", "06-15"], ids=["weeds", "bright straw"])
+def test_a_board_in_warm_light_is_found_on_busy_real_ground(shared_data, date):
+    (path,) = shared_data.glob(f"sites/side/agrocam-a/test/images/*{date}*")
+    photo = cv2.resize(read_image(path)[450:], (1200, 900))
+    shaded = blobs(np.random.default_rng(0), 600, 40) < 0
+    photo[150:750, 300:900] = np.where(shaded[..., None], (60, 68, 75), (190, 225, 245))
+    expected = shaded[18:-18, 18:-18].mean()
+    assert measure(photo).features.shadow_rate == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 900), (480, 640)])
+def test_noise_holds_no_board(shape):
+    with pytest.raises(InputError, match="no white board"):
+        measure(np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8))

@@ -8,7 +8,6 @@ from canopy_spray.outputs import check_unused
 from canopy_spray.recordings.labels import read_labelled
 from canopy_spray.segmentation import channel_ranking as ranking
 from canopy_spray.segmentation.colour_spaces import SPACES, SUBSETS, ChannelSet
-from canopy_spray.segmentation.methods import check_labels
 from canopy_spray.segmentation.occk_channels import save_choice
 from canopy_spray.segmentation.scores import Counts
 
@@ -25,9 +24,7 @@ def run(args: argparse.Namespace) -> None:
         if args.out.is_dir():
             raise InputError(f"{args.out} is a folder; name a new file, such as channels.yaml")
         check_unused(args.out)
-    frames = read_labelled(args.folder)
-    check_labels(frames)
-    frames = [ranking.compensated(frame) for frame in frames]
+    frames = [ranking.compensated(frame) for frame in read_labelled(args.folder)]
     results = ranking.rank_channels(frames)
     choice = ranking.choose_channels(results, frames)
     _print_table(results)

@@ -12,12 +12,13 @@ from tqdm import tqdm
 from canopy_spray.arrays import Image
 from canopy_spray.cli.evaluate_entrants import METHODS, Entrant, gather_entrants
 from canopy_spray.cli.tables import print_table, write_table
+from canopy_spray.errors import InputError
 from canopy_spray.outputs import check_unused, fresh_folder, spreadsheet_text
 from canopy_spray.recordings.images import write_image
 from canopy_spray.recordings.labels import read_labelled
 from canopy_spray.reports import error_sheet
 from canopy_spray.segmentation.base import VIEWS, LabelledFrame
-from canopy_spray.segmentation.methods import check_labels
+from canopy_spray.segmentation.lessons import CLASS_NAMES
 from canopy_spray.segmentation.scores import Counts
 
 SCORES = ("precision", "recall", "F1", "IoU", "accuracy")
@@ -70,7 +71,11 @@ def run(args: argparse.Namespace) -> None:
     if args.out:
         check_unused(args.out)
     frames = read_labelled(args.folder)
-    check_labels(frames)
+    for label, name in CLASS_NAMES.items():
+        if not any((frame.mask == label).any() for frame in frames):
+            raise InputError(
+                f"the labels show no {name} to score on; mark some ({label} in a mask)"
+            )
     entrants = gather_entrants(
         frames, args.model, args.method, args.masks, args.view, args.channels
     )

@@ -12,6 +12,7 @@ from canopy_spray.arrays import Mask
 from canopy_spray.errors import InputError, suggest
 from canopy_spray.recordings.predicted_masks import PredictedMasks
 from canopy_spray.segmentation.base import VIEWS, LabelledFrame, Segmenter, View
+from canopy_spray.segmentation.lessons import lesson_size
 from canopy_spray.segmentation.methods import (
     LABEL_FREE_METHODS,
     TAUGHT_METHODS,
@@ -69,7 +70,9 @@ def gather_entrants(
 
 def _model(path: Path, segmenter: Segmenter, frames: list[LabelledFrame]) -> Entrant:
     taught = {frame.name: frame.mask for frame in read_frames(path)[0]}
-    seen = sum(f.name in taught and np.array_equal(taught[f.name], f.mask) for f in frames)
+    seen = sum(
+        f.name in taught and np.array_equal(taught[f.name], lesson_size(f).mask) for f in frames
+    )
     caution = f"was taught on {seen} of these frames; score it on others" if seen else ""
     return Entrant(str(path), lambda frame: segmenter(frame.image), caution=caution)
 

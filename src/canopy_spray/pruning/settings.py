@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from canopy_spray.parameters import parameter
+from canopy_spray.parameters import group, parameter
+
+
+@dataclass(frozen=True)
+class BoardTopics:
+    image: str = parameter("camera/image_raw", "Frames. Its `/compressed` twin is heard too.")
 
 
 @dataclass(frozen=True)
@@ -11,9 +16,7 @@ class BoardSettings:
     model: Path | None = parameter(
         None, "model.json from `pruning train`. Without one, boards are measured but not judged."
     )
-    image_topic: str = parameter(
-        "camera/image_raw", "The camera's frames. A name ending in /compressed is CompressedImage."
-    )
+    topics: BoardTopics = group(BoardTopics)
     max_frame_age_s: float = parameter(
         1.0, "A call fails when the newest frame arrived longer ago.", "s", within=(0.05, 60.0)
     )
