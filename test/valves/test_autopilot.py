@@ -178,7 +178,8 @@ def test_the_script_ignores_a_damaged_command_and_caps_a_lifetime(connect):
 
 def test_a_channel_that_is_a_motor_is_never_touched(connect):
     bench = connect(FakeArduPilot(SERVO10_FUNCTION=33))
-    assert bench.run(1, ON) == [1000, 0]
+    bench.command(script_command(bench.board.millis(), 300, {9: 2000, 10: 2000}))
+    assert bench.run(0.1, ON) == [2000, 0]
     assert "SERVO10_FUNCTION is 33" in bench.link.fault.detail
 
 
@@ -216,6 +217,7 @@ def test_the_script_stays_within_ardupilots_default_instruction_limit(connect):
 def test_nothing_opens_on_a_wrongly_set_autopilot(connect, board, values, fault):
     bench = connect(board(), values)
     assert max(bench.run(1, ON)) <= 1000
+    assert max(bench.run(1)) <= 1000  # Nor once the node has been stopped to put it right.
     assert fault in bench.link.fault.detail
 
 

@@ -203,7 +203,7 @@ def test_the_catch_test_opens_each_nozzle_in_turn_and_writes_its_table(start, tm
         words = ["--seconds", "0.5", "--duty", "0.5", "1", "--out", table]
         test = start(ARDUPILOT | {"link": peer.link}, words)
         printed, problem = test.communicate("open\n" + "\n" * 4, timeout=60)
-        assert "All closed" in printed, problem
+        assert "All closed" in printed and "Note" not in printed, printed + problem
         peer.wait_for(CLOSED)
     opened = [tuple(pulses.values()) for _, pulses in peer.history[1:]]
     opened = [pulses for pulses in dict.fromkeys(opened) if max(pulses) > 1000]

@@ -38,7 +38,8 @@ class ArduPilot(Firmware):
     def __init__(self, settings: MavlinkSettings) -> None:
         super().__init__(settings)
         self._spans_us = settings.spans_us
-        self._reported_s = self._obeyed_s = -math.inf
+        self._reported_s = -math.inf
+        self._unheeded_since_s = math.inf
         self._boot_ms = 0
         self._clock_leads_s: deque[float] = deque(maxlen=8)
 
@@ -68,8 +69,8 @@ class ArduPilot(Firmware):
             self._clock_leads_s.clear()
         self._boot_ms = message.time_boot_ms
         self._clock_leads_s.append(self._boot_ms / 1000 - steady_s)
-        if message.value == len(self.settings.channels) or steady_s - self._reported_s > SILENCE_S:
-            self._obeyed_s = steady_s
+        if message.value == len(self.settings.channels):
+            self._unheeded_since_s = math.inf
         self._reported_s = steady_s
 
     def path_finding(self, steady_s: float) -> Finding:
@@ -82,11 +83,13 @@ class ArduPilot(Firmware):
         return Finding(False, "expiry script", "the expiry script is not running", fix)
 
     def warning(self, steady_s: float) -> str:
-        return "the script gets no timely commands" if self._reported_s - self._obeyed_s > 1 else ""
+        unheeded = self._reported_s - self._unheeded_since_s > 1
+        return "the script gets no timely commands" if unheeded else ""
 
-    def send(self, mav: Any, levels: Array, idle_is_off: bool, steady_s: float) -> None:
+    def send(self, mav: Any, levels: Array, steady_s: float) -> None:
         if not self._clock_leads_s:
             return
+        self._unheeded_since_s = min(self._unheeded_since_s, steady_s)
         # The report that came quickest gives the autopilot's clock best.
         boot_ms = int((steady_s + max(self._clock_leads_s)) * 1000)
         pulses_us = map(round, scaled(levels, self._spans_us))

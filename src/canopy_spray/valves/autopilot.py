@@ -43,6 +43,7 @@ class Autopilot:
         self._values: dict[str, float] = {}
         self._asked: dict[str, tuple[float, float]] = {}  # When to ask next, and the last wait.
         self._take_stock()
+        self._has_passed = False
         self._was_open = np.zeros(len(settings.outputs), bool)
         self.status_text = StatusText()
         self.findings = [self._link_finding(0.0)]
@@ -78,11 +79,17 @@ class Autopilot:
 
     def drive(self, levels: Array, steady_s: float) -> None:
         """An output that opens or closes is sent at once; other changes wait their turn."""
+        # Before the parameters have passed, even "off" could open a valve: on PX4 through a
+        # reversed pin, on ArduPilot by waking an output whose idle is on. Afterwards, going quiet
+        # would leave the last command standing.
+        self._has_passed |= self._idle_is_off
+        if not self._has_passed:
+            return
         levels = levels * (self.fault is None)
         switched = ((levels > 0) != self._was_open).any()
         if switched or steady_s - self._sent_s >= REPEAT_S:
             self._was_open, self._sent_s = levels > 0, steady_s
-            self._firmware.send(self._mav, levels, self._idle_is_off, steady_s)
+            self._firmware.send(self._mav, levels, steady_s)
 
     def close(self) -> None:
         self._port.close()

@@ -43,7 +43,7 @@ class Firmware(ABC):
         """Why commands that are being sent may have no effect."""
 
     @abstractmethod
-    def send(self, mav: Any, levels: Array, idle_is_off: bool, steady_s: float) -> None:
+    def send(self, mav: Any, levels: Array, steady_s: float) -> None:
         """Set every output in one message, and wait for no reply."""
 
     def parameter_value(self, message: Any) -> float:

@@ -52,7 +52,6 @@ class Px4(Firmware):
     def __init__(self, settings: MavlinkSettings) -> None:
         super().__init__(settings)
         self._armed = False
-        self._off_is_known = False
 
     def parameter_names(self, values: Mapping[str, float]) -> list[str]:
         names = [f"{bank}_FUNC{pin}" for bank, pin in PINS]
@@ -90,12 +89,7 @@ class Px4(Firmware):
     def warning(self, steady_s: float) -> str:
         return "" if self._armed else "PX4 is disarmed, so outputs may stay off"
 
-    def send(self, mav: Any, levels: Array, idle_is_off: bool, steady_s: float) -> None:
-        # Until the parameters are known, -1 might be wide open. Once it has been sent, going
-        # quiet would leave the last command standing.
-        self._off_is_known |= idle_is_off
-        if not self._off_is_known:
-            return
+    def send(self, mav: Any, levels: Array, steady_s: float) -> None:
         values = [math.nan] * MAX_CHANNELS["px4"]
         for channel, level in zip(self.settings.channels, levels.tolist(), strict=True):
             values[channel - 1] = 2 * level - 1
