@@ -1,35 +1,97 @@
 """Whether a frame is like those that a model was taught on.
 
-Each patch of the frame is matched with the most similar taught patch, by how much detail it has
-at each scale and by its row. Those tell orchards apart, where colour changes with the weather.
+Each patch of the frame is matched with the most similar taught patch, mostly by the statistics
+of its detail. Those tell one orchard from another, where colour changes with the weather.
 """
 
-from collections.abc import Iterable
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from canopy_spray.arrays import Array
-from canopy_spray.segmentation.texture_planes import CONTRAST, ENERGY, ENERGY_OFFSET, ROW
+from canopy_spray.arrays import Array, Image, Mask
+from canopy_spray.segmentation.augmentation import relit
+from canopy_spray.segmentation.base import View
+from canopy_spray.segmentation.texture_planes import (
+    COLOUR,
+    CONTRAST,
+    ENERGY,
+    ENERGY_OFFSET,
+    LIGHT,
+    ROW,
+    frame_planes,
+)
 
-PATCH_SIZE = 7
-_PATCH_PX = 16
+_PATCH_PX = 16  # of the planes
+_DESCRIPTION_SIZE = 16
 _MOST_PATCHES = 1024
+_COPIES = 12
+# A drone sees far more kinds of ground than two frames hold.
+_USUAL_LIMIT = {"side": 0.26, "aerial": 0.35}
+_BEYOND_TAUGHT = 1.2
+_BARE_SHARE = 0.02
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Familiarity:
     patches: Array
+    limit: float
 
     @classmethod
-    def teach(cls, planes: Iterable[Array], rng: np.random.Generator) -> "Familiarity":
-        patches = np.concatenate([describe(one) for one in planes])
-        return cls(rng.permutation(patches)[:_MOST_PATCHES])
+    def teach(cls, images: Sequence[Image], view: View, rng: np.random.Generator) -> "Familiarity":
+        """From frames at their working size."""
 
-    def unfamiliar(self, planes: Array, belief: Array) -> bool:
-        return False
+        def varied(image: Image) -> Array:
+            image = np.roll(image, rng.integers(2 * _PATCH_PX), axis=1)[:, :: rng.choice((-1, 1))]
+            image = np.rot90(image, rng.integers(4) if view == "aerial" else 0)
+            return _describe(frame_planes(relit(np.ascontiguousarray(image), rng), view))
+
+        copies = math.ceil(_COPIES / len(images))
+        patches = np.concatenate([varied(image) for image in images for _ in range(copies)])
+        taught = cls(rng.permutation(patches)[:_MOST_PATCHES], _USUAL_LIMIT[view])
+        # The patches kept may be too few to speak for many different frames.
+        furthest = max(taught.distance(frame_planes(image, view)) for image in images)
+        return cls(taught.patches, max(taught.limit, _BEYOND_TAUGHT * furthest))
+
+    def distance(self, planes: Array) -> float:
+        """How far the frame's median patch is from every taught one."""
+        patches = _describe(planes)
+        squares = (-2 * patches) @ self.patches.T
+        squares += np.einsum("ij,ij->i", self.patches, self.patches)
+        nearest = np.sort(squares.min(axis=1) + np.einsum("ij,ij->i", patches, patches))
+        return math.sqrt(max(0.0, nearest[len(nearest) // 2]))
+
+    def unfamiliar(self, planes: Array, belief: Mask) -> bool:
+        """Never so for a frame with no canopy: bare ground may be of any kind."""
+        bare = np.count_nonzero(belief > 127) < _BARE_SHARE * belief.size
+        return not bare and self.distance(planes) > self.limit
+
+    def arrays(self) -> dict[str, Array]:
+        return {"patches": self.patches, "patch_limit": np.array(self.limit)}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> "Familiarity":
+        patches = arrays["patches"].astype(np.float32).reshape(-1, _DESCRIPTION_SIZE)
+        return cls(patches, float(arrays["patch_limit"]))
 
 
-def describe(planes: Array) -> Array:
-    return np.zeros((1, PATCH_SIZE), np.float32)
+def _describe(planes: Array) -> Array:
+    """One row a patch: its detail by scale, how lopsided and sparse that is, colour and row."""
+    means, contrast = _patch_means(planes), planes[CONTRAST]
+    size = np.abs(contrast)
+    amount = np.vstack([means[ENERGY] + ENERGY_OFFSET, _patch_means(size)])
+    finest = planes[ENERGY][:1] + ENERGY_OFFSET
+    power = np.vstack([_patch_means(finest * finest), _patch_means(size * size)])
+    detail = np.log(amount + 0.05)
+    overall = detail.mean(axis=0)
+    lopsided = _patch_means(contrast * size) / (power[1:] + 0.02)
+    sparse = np.log((power + 0.01) / (amount[[0, -2, -1]] ** 2 + 0.01))
+    weak = np.vstack([overall, means[LIGHT], means[COLOUR]])
+    return np.vstack([detail - overall, lopsided / 2, sparse / 2, weak / 10, means[ROW] / 6]).T
+
+
+def _patch_means(planes: Array) -> Array:
+    even = np.full(_PATCH_PX, 1 / _PATCH_PX, np.float32)
+    bands = even @ planes.reshape(-1, _PATCH_PX, planes.shape[2])
+    return np.asarray((bands.reshape(-1, _PATCH_PX) @ even).reshape(len(planes), -1))

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from canopy_spray.arrays import Array, Image
-from canopy_spray.segmentation.augmentation import Examples, relit
+from canopy_spray.segmentation.augmentation import Examples
 from canopy_spray.segmentation.base import LabelledFrame, Sight, TaughtSegmenter, View, shrink
-from canopy_spray.segmentation.familiarity import PATCH_SIZE, Familiarity
+from canopy_spray.segmentation.familiarity import Familiarity
 from canopy_spray.segmentation.lessons import lesson_size
 from canopy_spray.segmentation.texture_network import (
     STRIDE_PX,
@@ -18,13 +18,12 @@ from canopy_spray.segmentation.texture_network import (
     keep_heap,
     weight_shapes,
 )
-from canopy_spray.segmentation.texture_planes import row_plane, texture_planes
+from canopy_spray.segmentation.texture_planes import frame_planes
 from canopy_spray.segmentation.texture_training import fit
 from canopy_spray.segmentation.trust import Trust
 
 WORKING_PIXELS = 130_000
 _MOST_PIXELS = 2_000_000
-_RELIT_COPIES = 12
 # A few frames from above hold few crowns, which longer training only learns by heart.
 _MOST_STEPS = {"aerial": 1200, "side": 2400}
 
@@ -43,7 +42,7 @@ class Texture(TaughtSegmenter):
 
     def look(self, bgr: Image, metres_per_px: float | None = None) -> Sight:
         frame = shrink(bgr, *_working_size(bgr, self._working_pixels(bgr, metres_per_px)))
-        planes = _planes(frame, self.view)
+        planes = frame_planes(frame, self.view)
         log_odds = forward(self.weights, planes).log_odds
         belief = cv2.convertScaleAbs(np.tanh(log_odds / 4), alpha=127.5, beta=127.5)
         doubt = self.trust.doubt(frame)
@@ -81,8 +80,7 @@ class Texture(TaughtSegmenter):
             weights = fit(
                 Examples(frames, sizes, view, rng), rng, round(effort * _MOST_STEPS[view])
             )
-        copies = small * math.ceil(_RELIT_COPIES / len(small))
-        familiarity = Familiarity.teach((_planes(relit(one, rng), view) for one in copies), rng)
+            familiarity = Familiarity.teach(small, view, rng)
         return cls(view, weights, Trust.teach(small), familiarity, pixel_m or None)
 
     @classmethod
@@ -93,7 +91,7 @@ class Texture(TaughtSegmenter):
         return {
             **self.weights,
             **self.trust.arrays(),
-            "patches": self.familiarity.patches,
+            **self.familiarity.arrays(),
             "metres_per_px": np.array(self.working_metres_per_px or 0.0),
         }
 
@@ -102,9 +100,9 @@ class Texture(TaughtSegmenter):
         if not all(array.size and np.isfinite(array).all() for array in arrays.values()):
             raise ValueError("an array is empty or not finite")
         keep_heap()
-        shapes = weight_shapes() | {"patches": (-1, PATCH_SIZE)}
+        shapes = weight_shapes()
         weights = {name: arrays[name].astype(np.float32).reshape(shapes[name]) for name in shapes}
-        familiarity = Familiarity(weights.pop("patches"))
+        familiarity = Familiarity.from_arrays(arrays)
         pixel_m = float(arrays["metres_per_px"]) or None
         return cls(view, weights, Trust.from_arrays(arrays), familiarity, pixel_m)
 
@@ -115,8 +113,3 @@ def _working_size(bgr: Image, pixels: float) -> tuple[int, int]:
     strides = math.sqrt(pixels / (width * height)) / STRIDE_PX
     across, down = (STRIDE_PX * max(1, round(side * strides)) for side in (width, height))
     return across, down
-
-
-def _planes(frame: Image, view: View) -> Array:
-    rows = len(frame) // 2
-    return texture_planes(frame, row_plane((np.arange(rows) + 0.5) / rows, view))

@@ -22,6 +22,12 @@ def row_plane(share_down: Array, view: View) -> Array:
     return np.asarray((3 * (view == "side") * (share_down - 0.5))[:, None], np.float32)
 
 
+def frame_planes(bgr: Image, view: View) -> Array:
+    """The planes of a whole frame."""
+    rows = len(bgr) // 2
+    return texture_planes(bgr, row_plane((np.arange(rows) + 0.5) / rows, view))
+
+
 def texture_planes(bgr: Image, rows: Array) -> Array:
     """(PLANE_COUNT, height / 2, width / 2) float32, each near zero mean and unit spread.
 

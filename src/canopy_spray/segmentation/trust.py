@@ -35,7 +35,7 @@ class Trust:
     min_highlights: float = 25.0
     max_shadows: float = 220.0
     max_clipped: float = 0.65
-    min_sharpness: float = 0.14
+    min_sharpness: float = 0.11
 
     @classmethod
     def teach(cls, images: Sequence[Image]) -> "Trust":
