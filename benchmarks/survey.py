@@ -20,8 +20,6 @@ from rasterio.windows import Window
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 
 import survey_flights as made
-from canopy_spray.segmentation.methods import teach
-from canopy_spray.segmentation.model_file import save_model
 
 # The ground repeats every 48 m, so a few pictures serve a flight of any length.
 PERIOD_M, PIXEL_M = 48, 0.025
@@ -140,5 +138,4 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (photos, orthomosaic, video)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
-            save_model(teach("texture", [ORCHARD.labelled()], "aerial"), Path(scratch, "model.npz"))
-            parts[name](Path(scratch), Path(scratch, "model.npz"))
+            parts[name](Path(scratch), made.save_painted_model(Path(scratch)))

@@ -4,6 +4,7 @@ import csv
 import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache
 
 import cv2
 import numpy as np
@@ -18,6 +19,8 @@ from canopy_spray.canopy.camera import PlacedCamera
 from canopy_spray.geodesy import LocalFrame
 from canopy_spray.recordings.dji_flight import focal_px_from_35mm, pinhole
 from canopy_spray.segmentation.base import LabelledFrame, Segmenter, Sight
+from canopy_spray.segmentation.model_file import save_model
+from canopy_spray.segmentation.texture import Texture
 
 LOCAL = LocalFrame(41.4206843, 2.1621627)
 START = datetime(2025, 5, 1, 10, 0, 0)
@@ -104,6 +107,17 @@ class Station:
         body = rotations.from_rpy(0, *np.radians([-self.pitch_deg, 90 - self.heading_deg]))
         position_m = np.array([self.below_m.real, self.below_m.imag, self.height_m])
         return PlacedCamera(camera, position_m, body)
+
+
+@cache
+def _painted_model():
+    metres_per_px = 20 / camera_of((640, 480)).focal_px[0]
+    return Texture.teach([PaintedOrchard().labelled()], "aerial", metres_per_px, effort=1 / 4)
+
+
+def save_painted_model(folder):
+    save_model(_painted_model(), folder / "model.npz")
+    return folder / "model.npz"
 
 
 def camera_of(size):

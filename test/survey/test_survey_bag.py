@@ -5,8 +5,6 @@ import survey_flights as made
 from canopy_spray.canopy import rotations
 from canopy_spray.recordings import bag_messages
 from canopy_spray.recordings.bag_writer import BagWriter, header, message_type
-from canopy_spray.segmentation.methods import teach
-from canopy_spray.segmentation.model_file import save_model
 
 CONFIG = """
 /**/aerial_canopy:
@@ -45,7 +43,7 @@ def write_bag(path, has_fix=True):
 @pytest.fixture(scope="module")
 def config(tmp_path_factory):
     folder = tmp_path_factory.mktemp("config")
-    save_model(teach("texture", [ORCHARD.labelled()], "aerial"), folder / "model.npz")
+    made.save_painted_model(folder)
     (folder / "drone.yaml").write_text(CONFIG)
     return folder / "drone.yaml"
 

@@ -7,8 +7,6 @@ import pytest
 
 import survey_flights as made
 from canopy_spray.cli import survey
-from canopy_spray.segmentation.methods import teach
-from canopy_spray.segmentation.model_file import save_model
 from survey_flights import Greenness, PaintedOrchard, Station, as_recorded, lawnmower, score
 
 
@@ -39,7 +37,7 @@ def assert_mapped(folder, orchard, area_error=0.05, position_error_m=0.5):
 def test_a_taught_model_counts_each_tree_once_under_a_metre_of_noise(orchard, command, tmp_path):
     flown = lawnmower(orchard.trees_m)
     made.write_photos(tmp_path / "in", orchard.view, flown, as_recorded(flown, 1.0, 1.0, 0.3))
-    save_model(teach("texture", [orchard.labelled()], "aerial"), tmp_path / "model.npz")
+    made.save_painted_model(tmp_path)
     command("survey", tmp_path / "in", "--model", tmp_path / "model.npz", "--out", tmp_path / "out")
     assert_mapped(tmp_path / "out", orchard, area_error=0.1)
     gaps_m = made.read_places(tmp_path / "out/gaps.csv")[1]

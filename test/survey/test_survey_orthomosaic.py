@@ -1,3 +1,5 @@
+import re
+
 import cv2
 import numpy as np
 import pytest
@@ -9,7 +11,17 @@ from canopy_spray.survey import trees
 from canopy_spray.survey.canopy_map import UNSEEN
 from canopy_spray.survey.from_orthomosaic import map_orthomosaic
 from canopy_spray.survey.settings import SurveySettings
-from survey_flights import LEAF, LOCAL, SOIL, Greenness, PaintedOrchard, rgb_bands, write_geotiff
+from survey_flights import (
+    LEAF,
+    LOCAL,
+    SOIL,
+    Greenness,
+    PaintedOrchard,
+    rgb_bands,
+    save_painted_model,
+    score,
+    write_geotiff,
+)
 
 
 @pytest.fixture(scope="module")
@@ -17,8 +29,8 @@ def orchard():
     return PaintedOrchard(rows=4, per_row=8, turn_deg=25)
 
 
-def mapped(path, window_m=28.0):
-    return map_orthomosaic(path, Greenness(), window_m, lambda *_: None)
+def mapped(path, **options):
+    return map_orthomosaic(path, Greenness(), lambda *_: None, **options)
 
 
 def into(canopy, points_m):
@@ -37,6 +49,27 @@ def test_any_crs_gives_true_places_and_areas(orchard, tmp_path, crs):
         assert abs(tree.position_m - true_m) < 0.05
         assert tree.area_m2 == pytest.approx(area_m2, rel=0.05)
         assert trees.polygon(tree.outline_m).area == pytest.approx(area_m2, rel=0.1)
+
+
+def test_the_picture_lies_under_the_crowns(orchard, tmp_path):
+    path = write_geotiff(tmp_path / "a.tif", rgb_bands(orchard.image), orchard.corner_m, 0.05)
+    canopy = mapped(path)
+    columns, rows = np.rint(canopy.picture_grid.cells(into(canopy, orchard.trees_m))).astype(int)
+    assert canopy.picture[rows, columns].mean(axis=0) == pytest.approx(LEAF, abs=10)
+
+
+def test_windows_are_sized_so_that_crowns_look_as_they_did_in_teaching(orchard, tmp_path):
+    path = write_geotiff(tmp_path / "a.tif", rgb_bands(orchard.image), 0j, 0.05)
+    (note,) = mapped(path, teaching_images=[orchard.image[300:620, 300:620]]).notes
+    assert int(re.search(r"(\d+) m squares", note)[1]) == pytest.approx(16, abs=2)
+
+
+def test_a_taught_model_with_a_scale_maps_an_orthomosaic(orchard, command, tmp_path):
+    path = write_geotiff(tmp_path / "a.tif", rgb_bands(orchard.image), orchard.corner_m, 0.05)
+    command("survey", path, "--model", save_painted_model(tmp_path), "--out", tmp_path / "out")
+    found = score(tmp_path / "out", orchard.trees_m, orchard.areas_m2)
+    assert found.count == len(orchard.trees_m)
+    assert found.area_error < 0.1
 
 
 def test_windows_leave_no_seams_in_an_even_picture(tmp_path):

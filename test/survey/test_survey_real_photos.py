@@ -7,8 +7,8 @@ import pytest
 import survey_flights as made
 from canopy_spray.recordings.dji_flight import FlightOptions, read_flight
 from canopy_spray.segmentation.base import BACKGROUND, CANOPY, UNLABELLED, LabelledFrame
-from canopy_spray.segmentation.methods import teach
 from canopy_spray.segmentation.model_file import save_model
+from canopy_spray.segmentation.texture import Texture
 from canopy_spray.survey.alignment import align
 from canopy_spray.survey.shots import Ground, shots_of_flight
 from canopy_spray.survey.sightings import look_at
@@ -47,7 +47,7 @@ def model(photos):
         cv2.rectangle(mask, box[:2], box[2:], BACKGROUND, -1)
     for x, y, radius in SMALL_TREES + OTHER_TREES:
         cv2.circle(mask, (x, y), radius, CANOPY, -1)
-    return teach("texture", [LabelledFrame("first", photos[0], mask)], "aerial")
+    return Texture.teach([LabelledFrame("first", photos[0], mask)], "aerial", None, effort=1 / 2)
 
 
 def on_the_ground_m(placed, quarter_px):

@@ -19,6 +19,7 @@ from canopy_spray.reports.survey_report import write_report
 from canopy_spray.reports.survey_tables import write_tables
 from canopy_spray.segmentation.base import Segmenter
 from canopy_spray.segmentation.methods import choose_segmenter
+from canopy_spray.segmentation.model_file import read_frames
 from canopy_spray.survey.block import survey_block
 from canopy_spray.survey.canopy_map import CanopyMap
 from canopy_spray.survey.control_points import control_shift_m, shifted
@@ -105,7 +106,10 @@ def _map_input(args: argparse.Namespace, settings: SurveySettings, progress: Pro
     ground = Ground(settings.canopy_height_m, args.terrain, args.takeoff and tuple(args.takeoff))
     if args.input.suffix.lower() in GEOTIFF_SUFFIXES:
         _refuse(args, [*for_flights, "terrain", "config"], "an orthomosaic")
-        return map_orthomosaic(args.input, _segmenter(args), settings.window_m, progress)
+        segmenter = _segmenter(args)
+        needs_scale = args.model and not segmenter.working_metres_per_px
+        taught_on = [frame.image for frame in read_frames(args.model)[0]] if needs_scale else []
+        return map_orthomosaic(args.input, segmenter, progress, settings.window_m, taught_on)
     if is_bag(args.input):
         _refuse(args, for_flights, "a bag")
         return _map_bag(args, ground, progress)

@@ -20,6 +20,8 @@ from canopy_spray.survey.rows import Rows, find_gaps, find_rows
 from canopy_spray.survey.settings import SurveySettings
 from canopy_spray.survey.trees import Tree, find_trees
 
+_IMPLAUSIBLE_COVER = 0.85
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
@@ -64,6 +66,8 @@ def survey_block(
     gaps_m = find_gaps(trees_m, rows, canopy) if rows else np.zeros(0, complex)
     if rows is None:
         notes.append("No straight rows were found, so no gaps are listed.")
+    if (cover := _cover(canopy)) > _IMPLAUSIBLE_COVER:
+        notes.append(f"{cover:.0%} of the ground was taken for canopy; is some of it grass?")
     zones = Zones.choose(settings, rows, span_alley)
     if boundary is None:
         boundary = _round(trees, zones)
@@ -104,6 +108,11 @@ def _round(trees: list[Tree], zones: Zones) -> Any:
         points_m, margin_m = np.concatenate([tree.outline_m for tree in trees]), zones.margin_m
     corners = cv2.convexHull(np.column_stack([points_m.real, points_m.imag]).astype(np.float32))
     return MultiPoint(corners[:, 0].tolist()).convex_hull.buffer(margin_m, 3)
+
+
+def _cover(canopy: CanopyMap) -> float:
+    sample = canopy.belief[::4, ::4]
+    return float(np.count_nonzero(sample >= 128) / max(np.count_nonzero(sample), 1))
 
 
 def _unseen_share(canopy: CanopyMap, boundary: Any) -> float:

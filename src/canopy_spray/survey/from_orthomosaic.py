@@ -2,17 +2,19 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Array, Image, Mask
+from canopy_spray.arrays import Image, Mask
 from canopy_spray.errors import InputError
 from canopy_spray.recordings.orthomosaic import Orthomosaic
-from canopy_spray.segmentation.base import Segmenter
+from canopy_spray.segmentation.base import Segmenter, shrink
 from canopy_spray.survey import canopy_map
 from canopy_spray.survey.canopy_map import CanopyMap, Grid
+from canopy_spray.survey.window_size import USUAL_WINDOW_M, WINDOW_PX, matching_window_m
 from canopy_spray.survey.workers import Progress, in_parallel
 
 _FINEST_CELL_M = 0.06
@@ -21,21 +23,25 @@ _BLEND_PX = 32
 
 
 def map_orthomosaic(
-    path: Path, segmenter: Segmenter, window_m: float, progress: Progress
+    path: Path,
+    segmenter: Segmenter,
+    progress: Progress,
+    window_m: float | None = None,
+    teaching_images: Sequence[Image] = (),
 ) -> CanopyMap:
-    notes = []
-    if segmenter.working_metres_per_px:
-        side, pixel_m = 1024, segmenter.working_metres_per_px
-        border = _ALIGN_PX * min(math.ceil(segmenter.context_px / _ALIGN_PX), 8)
-    else:
-        side, pixel_m, border = 640, window_m / 640, 64
-        notes.append(
-            f"The segmenter knows no scale, so it was shown {window_m:g} m squares. Pass "
-            "--window-m if the teaching pictures covered much more or less ground."
-        )
+    """The last two arguments serve a segmenter that knows no scale."""
+    notes: list[str] = []
     with Orthomosaic(path) as orthomosaic:
         bounds = canopy_map.bounds_of(orthomosaic.corners_m)
         canopy_map.check_span(bounds)
+        if segmenter.working_metres_per_px:
+            if window_m:
+                raise InputError("this model knows its scale; leave out --window-m")
+            side, pixel_m = 1024, segmenter.working_metres_per_px
+            border = _ALIGN_PX * min(math.ceil(segmenter.context_px / _ALIGN_PX), 8)
+        else:
+            window_m = window_m or _choose_window_m(orthomosaic, segmenter, teaching_images, notes)
+            side, pixel_m, border = WINDOW_PX, window_m / WINDOW_PX, 2 * _ALIGN_PX
         finest_m = max(_FINEST_CELL_M, canopy_map.smallest_cell_m(bounds))
         px_per_cell = min(2 ** max(0, math.ceil(math.log2(finest_m / pixel_m))), _ALIGN_PX)
         blend = _Blend(Grid.covering(bounds, pixel_m * px_per_cell), side, border, px_per_cell)
@@ -61,6 +67,21 @@ def map_orthomosaic(
     return CanopyMap(
         orthomosaic.local, blend.grid, blend.belief, blend.picture_grid, blend.picture, notes, 0
     )
+
+
+def _choose_window_m(
+    orthomosaic: Orthomosaic, segmenter: Segmenter, taught_on: Sequence[Image], notes: list[str]
+) -> float:
+    matched_m = matching_window_m(orthomosaic, segmenter, taught_on)
+    why = (
+        "where crowns look as large as when it was taught" if matched_m else "like photos from 20 m"
+    )
+    window_m = matched_m or USUAL_WINDOW_M
+    notes.append(
+        f"The segmenter knows no scale, so it was shown {window_m:.0f} m squares, {why}. "
+        "If crowns are broken up or run together, pass a larger or smaller --window-m."
+    )
+    return window_m
 
 
 class _Blend:
@@ -95,7 +116,13 @@ class _Blend:
         if on_map and in_window:
             self.belief[on_map] = cv2.add(self.belief[on_map], weighted[in_window])
         if on_picture := self.picture_grid.box_of(window.bounds):
-            target: Array = self.picture[on_picture]
-            size = (target.shape[1], target.shape[0])
-            is_shown = cv2.resize(is_used.view(np.uint8), size) > 0
-            target[is_shown] = cv2.resize(image, size, interpolation=cv2.INTER_AREA)[is_shown]
+            part = self.picture_grid.part(on_picture)
+            step = part.cell_m / window.cell_m
+            column, row = window.cells(part.points_m(0, 0))
+            warp, flags = np.array([[step, 0, column], [0, step, row]]), cv2.WARP_INVERSE_MAP
+            soft = cv2.blur(shrink(image, *size), (round(step) | 1,) * 2)
+            shown, is_shown = (
+                cv2.warpAffine(one, warp, part.shape[::-1], flags=flags)
+                for one in (soft, is_used.view(np.uint8))
+            )
+            cv2.copyTo(shown, is_shown, self.picture[on_picture])

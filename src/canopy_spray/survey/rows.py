@@ -70,8 +70,9 @@ def find_gaps(trees_m: Array, rows: Rows, canopy: CanopyMap) -> Array:
         ends_m = trees_m[tree], trees_m[nearest[tree, following[tree]]]
         places_m.append(np.linspace(*ends_m, int(steps[tree]) + 1)[1:-1])
     gaps_m = np.concatenate(places_m)
-    belief = canopy.belief_at(gaps_m)
-    return gaps_m[(belief != UNSEEN) & (belief < 128)]
+    around_m = gaps_m[:, None] + _ROW_WIDTH * rows.tree_spacing_m * np.array([0, 1, 1j, -1, -1j])
+    belief = canopy.belief_at(around_m)
+    return gaps_m[(belief != UNSEEN).all(axis=1) & (belief[:, 0] < 128)]
 
 
 def _commonest_direction(offsets_m: Array) -> complex:

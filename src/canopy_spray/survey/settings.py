@@ -48,10 +48,10 @@ class SurveySettings:
         1.0, "How far a zone reaches beyond its crown, for position errors.", "m", within=(0, 20)
     )
     no_spray_buffer_m: float = _as_in(ZoneSettings, "no_spray_buffer_m")
-    window_m: float = parameter(
-        28.0,
+    window_m: float | None = parameter(
+        None,
         "For an orthomosaic and a model that knows no scale: the side of a square of ground as "
-        "large as one teaching picture.",
+        "large as one teaching picture. Default: from the crowns' size.",
         "m",
         within=(5, 300),
     )
