@@ -10,6 +10,7 @@ from canopy_spray.cli.evaluate_entrants import gather_entrants
 from canopy_spray.cli.tables import print_table
 from canopy_spray.recordings.labels import read_labelled
 from canopy_spray.segmentation.base import CANOPY, UNLABELLED, VIEWS, LabelledFrame
+from canopy_spray.segmentation.lessons import lesson_size
 from canopy_spray.segmentation.mahalanobis import MahalanobisCrf
 from canopy_spray.segmentation.scores import Counts
 
@@ -23,7 +24,8 @@ def cut_out(frame):
 
 
 def site_scores(site, view):
-    lesson, test = read_labelled(site / "teach"), read_labelled(site / "test")
+    lesson = [lesson_size(frame) for frame in read_labelled(site / "teach")]
+    test = read_labelled(site / "test")
     methods = [
         lambda frame, model=model: model(frame.image)
         for model in (

@@ -10,7 +10,7 @@ from canopy_spray.arrays import Array, Image
 MAX_LINES = 24
 _MIN_VOTES = 20
 _SPREAD_DEG = np.arange(-6, 7)
-_NORMALS = np.float32([np.cos(np.radians(range(180))), np.sin(np.radians(range(180)))])
+_NORMALS = np.array([np.cos(np.radians(range(180))), np.sin(np.radians(range(180)))], np.float32)
 _REACH_PX = 1.5
 _ALIGNED = np.cos(np.radians(18))
 # On a log scale, an edge in the shade is as strong as the same edge in the sun.
@@ -53,12 +53,13 @@ def straight_edges(bgr: Image) -> list[Line]:
     cells = degrees * 2 * radius + (offsets + (radius + 0.5)).astype(np.intp)
     counts = np.bincount(cells.ravel(), minlength=360 * radius).reshape(180, -1).astype(np.float32)
     votes = cv2.boxFilter(counts, -1, (3, 1), normalize=False)
-    votes -= cv2.blur(votes, (31, 1))  # what texture gives any line that crosses it
+    votes = votes - cv2.blur(votes, (31, 1))  # what texture gives any line that crosses it
     is_peak = (votes >= _MIN_VOTES) & (votes == cv2.dilate(votes, np.ones((9, 9), np.uint8)))
     peaks = np.argwhere(is_peak)[np.argsort(-votes[is_peak], kind="stable")]
     lines: list[Line] = []
     for degree, offset in peaks[: 2 * MAX_LINES]:
-        line = Line.near(np.float32([*_NORMALS[:, degree], radius - offset]), points, normals)
+        rough = np.array([*_NORMALS[:, degree], radius - offset], np.float32)
+        line = Line.near(rough, points, normals)
         if len(line.points) >= _MIN_VOTES and len(lines) < MAX_LINES:
             line = Line.near(line.refitted(), points, normals)
             if len(line.points) and not any(_repeats(line, other) for other in lines):
@@ -68,7 +69,7 @@ def straight_edges(bgr: Image) -> list[Line]:
 
 def _repeats(line: Line, other: Line) -> bool:
     distances = np.abs(line.points[::8] @ other.coefficients[:2] + other.coefficients[2])
-    return np.count_nonzero(distances <= _REACH_PX) > 0.7 * len(distances)
+    return bool(np.count_nonzero(distances <= _REACH_PX) > 0.7 * len(distances))
 
 
 def _edge_pixels(bgr: Image) -> tuple[Array, Array]:
