@@ -15,6 +15,8 @@ from canopy_spray.arrays import Array, Mask
 
 _WORKING_WIDTH_PX = 24  # wider crowns are split on a coarser grid
 _LEAST_RADIUS = 0.08  # thinner canopy is a speck
+_SAPLING_RADII = (0.035, 0.12)
+_LEAST_SAPLING_PX = 3
 _LARGEST_HOLE = 0.06  # an area; the gap between four touching crowns is 0.21
 _NEAREST_CROWNS = 0.5
 _NEAREST_WITHOUT_NECK = 0.9
@@ -35,19 +37,38 @@ def split_crowns(mask: Mask, crown_width_px: float | None) -> Array:
     canopy = (mask > 0).view(np.uint8)
     if not canopy.any():
         return np.zeros(mask.shape, np.int32)
-    width = min(crown_width_px or _typical_width(canopy), 2 * max(mask.shape))
+    if crown_width_px:
+        return _split(canopy, crown_width_px)
+    # Saplings may stand beside woodland, so small patches get a typical width of their own.
+    depth = _depth(canopy)
+    patches: Array = cv2.connectedComponents(canopy)[1]
+    peaks = _peaks(depth, 0.5)
+    radii = np.zeros(patches.max() + 1, np.float32)
+    np.maximum.at(radii, patches[peaks], depth[peaks])
+    width = _typical_width(depth[peaks])
+    large = radii >= _SAPLING_RADII[1] * width
+    small = ~large & (radii >= max(_SAPLING_RADII[0] * width, _LEAST_SAPLING_PX))
+    if not small.any():
+        return _split(canopy, width)
+    crowns = _split(large[patches].view(np.uint8), width)
+    saplings = _split(small[patches].view(np.uint8), _typical_width(radii[small]))
+    return np.where(saplings > 0, saplings + crowns.max(), crowns)
+
+
+def _split(canopy: Mask, width: float) -> Array:
+    width = min(width, 2 * max(canopy.shape))
     step = max(1, int(width / _WORKING_WIDTH_PX))
     width = max(3.0, width / step)
     solid = _solid(np.ascontiguousarray(canopy[step // 2 :: step, step // 2 :: step]), width)
     if not solid.any():
-        return np.zeros(mask.shape, np.int32)
+        return np.zeros(canopy.shape, np.int32)
     depth = cv2.GaussianBlur(_depth(solid), (0, 0), width / 20)
     crowns = _share_out(solid, _crown_discs(depth * solid, width), width)
     if step > 1:
         crowns = np.pad(crowns, (0, 1), "edge").astype(np.float32)
         grown = np.where(crowns > 0, crowns, cv2.dilate(crowns, np.ones((3, 3), np.uint8)))
         crowns = grown.astype(np.int32).repeat(step, axis=1).repeat(step, axis=0)
-    return np.asarray(crowns[: mask.shape[0], : mask.shape[1]] * canopy)
+    return np.asarray(crowns[: canopy.shape[0], : canopy.shape[1]] * canopy)
 
 
 def _depth(canopy: Mask) -> Array:
@@ -59,10 +80,9 @@ def _peaks(depth: Array, least: float) -> tuple[Array, ...]:
     return np.nonzero((depth >= cv2.dilate(depth, np.ones((3, 3), np.uint8))) & (depth >= least))
 
 
-def _typical_width(canopy: Mask) -> float:
+def _typical_width(radii: Array) -> float:
     """From the radius that half of the inscribed discs' area lies above."""
-    depth = _depth(canopy)
-    radii = np.sort(depth[_peaks(depth, 0.5)])
+    radii = np.sort(radii)
     area = np.cumsum(radii.astype(float) ** 2)
     return 2.4 * float(radii[np.searchsorted(area, area[-1] / 2)])
 

@@ -13,6 +13,8 @@ from canopy_spray.segmentation.texture_planes import row_plane
 _STRIP_WIDTH, _STRIP_HEIGHT = 128, 256
 _CANOPY_CENTRED = 0.3
 _OVERLAID = 0.5
+_SOFTENED = 0.25
+_SOFTEST_PX = 0.9
 # Standard deviations; of a logarithm where the change is a factor.
 _ZOOM = 0.15
 _SIDE_ROLL_RAD = 0.07
@@ -94,6 +96,8 @@ class Examples:
         ) / height
         mirrored = 1 - abs(1 - abs(down))
         rows = row_plane(mirrored + rng.normal(0, _ROW_SHIFT), self._view)
+        if rng.random() < _SOFTENED:
+            image = softened(image, rng)
         return Example(relit(image, rng), labels, rows.repeat(labels.shape[1], axis=1))
 
 
@@ -105,6 +109,12 @@ def relit(image: Image, rng: np.random.Generator) -> Image:
     curve = 110 * (np.arange(256) / 110) ** rng.lognormal(0, _GAMMA)
     levels = np.minimum(curve + 0.5, 255).astype(np.uint8)
     return cv2.LUT(cv2.transform(image, matrix.astype(np.float32)), levels)
+
+
+def softened(image: Image, rng: np.random.Generator) -> Image:
+    """With the slight blur of a moving camera or a softer lens."""
+    across, down = rng.uniform(0.2, _SOFTEST_PX, 2)
+    return cv2.GaussianBlur(image, (5, 5), sigmaX=across, sigmaY=down)
 
 
 def _cut(image: Array, axes: Array, corner: Array, size: Array, interpolation: int) -> Array:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from canopy_spray.arrays import Array, Image, Mask
-from canopy_spray.segmentation.augmentation import relit
+from canopy_spray.segmentation.augmentation import relit, softened
 from canopy_spray.segmentation.base import View
 from canopy_spray.segmentation.texture_planes import (
     COLOUR,
@@ -25,10 +25,10 @@ from canopy_spray.segmentation.texture_planes import (
 
 _PATCH_PX = 16  # of the planes
 _DESCRIPTION_SIZE = 16
-_MOST_PATCHES = 1024
-_COPIES = 12
+_MOST_PATCHES = 2048
+_COPIES = 24
 # A drone sees far more kinds of ground than two frames hold.
-_USUAL_LIMIT = {"side": 0.26, "aerial": 0.35}
+_USUAL_LIMIT = {"side": 0.25, "aerial": 0.35}
 _BEYOND_TAUGHT = 1.2
 _BARE_SHARE = 0.02
 
@@ -42,13 +42,16 @@ class Familiarity:
     def teach(cls, images: Sequence[Image], view: View, rng: np.random.Generator) -> "Familiarity":
         """From frames at their working size."""
 
-        def varied(image: Image) -> Array:
+        def varied(image: Image, soft: bool) -> Array:
             image = np.roll(image, rng.integers(2 * _PATCH_PX), axis=1)[:, :: rng.choice((-1, 1))]
-            image = np.rot90(image, rng.integers(4) if view == "aerial" else 0)
-            return _describe(frame_planes(relit(np.ascontiguousarray(image), rng), view))
+            image = np.rot90(image, int(rng.integers(4)) if view == "aerial" else 0)
+            image = relit(np.ascontiguousarray(image), rng)
+            return _describe(frame_planes(softened(image, rng) if soft else image, view))
 
-        copies = math.ceil(_COPIES / len(images))
-        patches = np.concatenate([varied(image) for image in images for _ in range(copies)])
+        copies = max(2, _COPIES // len(images))
+        patches = np.concatenate(
+            [varied(image, copy % 2 == 1) for image in images for copy in range(copies)]
+        )
         taught = cls(rng.permutation(patches)[:_MOST_PATCHES], _USUAL_LIMIT[view])
         # The patches kept may be too few to speak for many different frames.
         furthest = max(taught.distance(frame_planes(image, view)) for image in images)

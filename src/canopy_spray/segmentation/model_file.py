@@ -2,7 +2,6 @@
 
 import io
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -84,9 +83,10 @@ def _opened(path: Path) -> Iterator[Mapping[str, Array]]:
     if not path.is_file():
         raise InputError(f"there is no model at {path}; make one with canopy-spray teach")
     try:
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as file:
-            if sum(entry.file_size for entry in file.zip.infolist()) > MAX_UNPACKED_BYTES:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise damaged(path)
+        with np.load(path, allow_pickle=False) as file:
             version = int(file["format_version"])
             if version != FORMAT_VERSION:
                 raise InputError(
@@ -94,7 +94,7 @@ def _opened(path: Path) -> Iterator[Mapping[str, Array]]:
                     f"{FORMAT_VERSION}; upgrade canopy-spray, or teach the model again"
                 )
             yield file
-    except InputError:
+    except (InputError, PermissionError):
         raise
-    except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # zipfile, zlib and NumPy answer bad bytes in a dozen ways
         raise damaged(path) from error
