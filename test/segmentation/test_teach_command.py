@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from painted_groves import CENTRES, grove, labelled_folder
 
 from canopy_spray import load_segmenter
 from canopy_spray.cli.main import main
 from canopy_spray.recordings.images import read_image, write_image
 from canopy_spray.segmentation.model_file import read_frames
 from canopy_spray.segmentation.scores import Counts
+from painted_groves import CENTRES, grove, labelled_folder
 
 AUTUMN = {"leaf": (40, 110, 190), "soil": (70, 140, 90)}
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from painted_groves import LEAF, SOIL, grove, surface
 
 from canopy_spray import InputError, load_segmenter
 from canopy_spray.recordings.images import read_image
@@ -20,6 +19,7 @@ from canopy_spray.segmentation.scores import Counts
 from canopy_spray.segmentation.texture_network import backward, forward, random_weights
 from canopy_spray.segmentation.texture_planes import frame_planes
 from canopy_spray.segmentation.working_size import with_area
+from painted_groves import LEAF, SOIL, grove, surface
 
 ELSEWHERE = ((0.3, 0.6), (0.7, 0.4))
 UNSEEN = grove(7, centres=ELSEWHERE)

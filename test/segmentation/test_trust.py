@@ -1,9 +1,9 @@
 import cv2
 import numpy as np
 import pytest
-from painted_groves import SOIL, grove, surface
 
 from canopy_spray.segmentation.trust import Trust
+from painted_groves import SOIL, grove, surface
 
 GOOD = grove(5).image
 FAULTS = {

@@ -13,15 +13,15 @@ from canopy_spray.segmentation.texture_planes import row_plane
 _STRIP_WIDTH, _STRIP_HEIGHT = 128, 256
 _CANOPY_CENTRED = 0.3
 _OVERLAID = 0.5
-_SOFTENED = 0.25
+_SOFTENED = 0.15
 _SOFTEST_PX = 0.9
 # Standard deviations; of a logarithm where the change is a factor.
-_ZOOM = 0.15
+_ZOOM = 0.25
 _SIDE_ROLL_RAD = 0.07
 _ROW_SHIFT = 0.08
-_EXPOSURE = 0.25
-_WHITE_BALANCE = 0.04
-_SATURATION = 0.15
+_EXPOSURE = 0.35
+_WHITE_BALANCE = 0.03
+_SATURATION = 0.1
 _GAMMA = 0.15
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from canopy_spray.arrays import Array
 from canopy_spray.segmentation.augmentation import Examples
-from canopy_spray.segmentation.base import CANOPY, UNLABELLED
+from canopy_spray.segmentation.base import CANOPY, UNLABELLED, View
 from canopy_spray.segmentation.scores import Counts
 from canopy_spray.segmentation.texture_network import Weights, backward, forward, random_weights
 from canopy_spray.segmentation.texture_planes import texture_planes
@@ -14,16 +14,18 @@ _PROBE_STEPS = range(80, 130)  # the error over these says how hard the labels a
 _STEPS_PER_ERROR_PERCENT = 180
 _WARM_UP_STEPS = 30
 _RATE = 0.01
-_DECAY = 0.2
-_LABEL_DOUBT = 0.02
-_CANOPY_WEIGHT = 1.1
+_DECAY = 0.1
+# A few frames from above hold few crowns: longer training only learns them by heart, and a crown
+# of a new kind is more often missed than imagined.
+_MOST_STEPS = {"aerial": 800, "side": 2400}
+_CANOPY_WEIGHT = {"aerial": 1.4, "side": 1.0}
 
 
-def fit(examples: Examples, rng: np.random.Generator, most_steps: int) -> Weights:
+def fit(examples: Examples, view: View, rng: np.random.Generator, effort: float) -> Weights:
     """Minimise cross-entropy on the labelled pixels, for fewer steps where they are easy."""
     weights = random_weights(rng)
     optimiser, probe = _Optimiser(weights), Counts()
-    step, steps = 0, most_steps
+    step, steps = 0, max(_FEWEST_STEPS, round(effort * _MOST_STEPS[view]))
     while step < steps:
         image, labels, rows = examples.draw()
         run = forward(weights, texture_planes(image, rows))
@@ -32,17 +34,17 @@ def fit(examples: Examples, rng: np.random.Generator, most_steps: int) -> Weight
             probe += Counts.of(run.log_odds > 0, labels)
         elif step == _PROBE_STEPS.stop:
             wanted = round((100 - probe.f1) * _STEPS_PER_ERROR_PERCENT)
-            steps = min(max(wanted, _FEWEST_STEPS), most_steps)
+            steps = min(max(wanted, _FEWEST_STEPS), steps)
         rate = _RATE * min(step / _WARM_UP_STEPS, 1, 1.4 * (1 - step / steps) + 0.01)
-        optimiser.step(backward(weights, run, _loss_slope(run.log_odds, labels)), rate)
+        slope = _loss_slope(run.log_odds, labels, _CANOPY_WEIGHT[view])
+        optimiser.step(backward(weights, run, slope), rate)
     return weights
 
 
-def _loss_slope(log_odds: Array, labels: Array) -> Array:
+def _loss_slope(log_odds: Array, labels: Array, canopy_weight: float) -> Array:
     canopy = (labels == CANOPY).astype(np.float32)
-    wanted = _LABEL_DOUBT + (1 - 2 * _LABEL_DOUBT) * canopy
-    importance = (labels != UNLABELLED) + (_CANOPY_WEIGHT - 1) * canopy
-    return np.asarray((0.5 + 0.5 * np.tanh(log_odds / 2) - wanted) * importance)
+    importance = (labels != UNLABELLED) + (canopy_weight - 1) * canopy
+    return np.asarray((0.5 + 0.5 * np.tanh(log_odds / 2) - canopy) * importance)
 
 
 class _Optimiser:
