@@ -24,8 +24,6 @@ from canopy_spray.segmentation.trust import Trust
 
 WORKING_PIXELS = 130_000
 _MOST_PIXELS = 2_000_000
-# A few frames from above hold few crowns, which longer training only learns by heart.
-_MOST_STEPS = {"aerial": 1200, "side": 2400}
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +75,7 @@ class Texture(TaughtSegmenter):
         small = [shrink(frame.image, *size) for frame, size in zip(frames, sizes, strict=True)]
         # Threads only slow products this small, and would change their last bits.
         with threadpool_limits(1):
-            weights = fit(
-                Examples(frames, sizes, view, rng), rng, round(effort * _MOST_STEPS[view])
-            )
+            weights = fit(Examples(frames, sizes, view, rng), view, rng, effort)
             familiarity = Familiarity.teach(small, view, rng)
         return cls(view, weights, Trust.teach(small), familiarity, pixel_m or None)
 
