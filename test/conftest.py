@@ -1,11 +1,10 @@
-import fcntl
 import os
-import tempfile
 from pathlib import Path
 
 import pytest
 
 from canopy_spray.cli.main import main
+from ros_domains import own_domain
 
 SHARED_DATA = Path(__file__).parents[2] / "shared/data"
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
@@ -46,16 +45,8 @@ def refusal(capsys):
 
 
 @pytest.fixture
-def ros_domain(monkeypatch):
+def ros_domain():
     """A ROS domain that no other test on this computer is using."""
     pytest.importorskip("rclpy", reason="ROS 2 is not installed")
-    for domain in range(20, 100):
-        with Path(tempfile.gettempdir(), f"canopy-spray-domain-{domain}").open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                continue
-            monkeypatch.setenv("ROS_DOMAIN_ID", str(domain))
-            yield domain
-            return
-    pytest.fail("every test domain is taken")
+    with own_domain() as domain:
+        yield domain

@@ -4,7 +4,7 @@ others'.
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,10 @@ from canopy_spray.errors import InputError, suggest
 from canopy_spray.parameter_file import EVERY_NODE, read_sections
 from canopy_spray.parameters import build, declarations
 from canopy_spray.pruning.settings import BoardSettings
+from canopy_spray.spray.controller import Controller
 from canopy_spray.spray.settings import ControlSettings
-from canopy_spray.valves.settings import MavlinkSettings, OutputSettings, Ros2ControlSettings
+from canopy_spray.valves.settings import PUMP, MavlinkSettings, OutputSettings, Ros2ControlSettings
+from canopy_spray.valves.shared_pump import SharedPump
 from canopy_spray.vehicles.settings import VehicleSettings
 
 CONTROL, VEHICLE = "spray_control", "vehicle_odometry"
@@ -59,6 +61,18 @@ class Config:
         if not found:
             raise InputError(f"{self.source} has no /**/{CONTROL} section; add one")
         return found[0]
+
+    def controller(self) -> Controller:
+        """It knows of a shared pump, since that limits what each section can get."""
+        pumped = [one for one in self.of_type(OutputSettings).values() if PUMP in one.outputs]
+        if not pumped:
+            return Controller(self.control)
+        output, names = pumped[0], self.control.nozzles.names
+        flows = output.pump.section_flow_l_min
+        if len(flows) > 1:
+            flows = tuple(flows[output.nozzles.index(name)] for name in names)
+        pump = replace(output.pump, section_flow_l_min=flows)
+        return Controller(self.control, SharedPump(pump, names))
 
 
 def load_config(
@@ -129,6 +143,10 @@ def _defaults(name: str, kind: str, built: Config, values: dict[str, Values]) ->
         defaults = _camera_defaults(name.removeprefix(kind), built.vehicle)
         folders = [own.get("log.folder") for own in values.values() if own.get("log.folder")]
         return defaults | ({"log_folder": folders[0]} if folders else {})
+    if kind.endswith("_valves") and built.of_type(ControlSettings):
+        prefix = built.control.topics.output
+        status = {"status_topic": f"{prefix}/status"} if kind == "mavlink_valves" else {}
+        return {"flow_topic": f"{prefix}/flow", **status}
     return _control_defaults(built) if kind == CONTROL else {}
 
 

@@ -15,6 +15,12 @@
         <transport_id>large_shared_memory</transport_id>
       </userTransports>
       <useBuiltinTransports>false</useBuiltinTransports>
+      <builtin>
+        <discovery_config>
+          <!-- At the default of 3 s, a newly started caller waits that long to reach spray/stop. -->
+          <leaseAnnouncement><sec>0</sec><nanosec>300000000</nanosec></leaseAnnouncement>
+        </discovery_config>
+      </builtin>
     </rtps>
   </participant>
 </profiles>

@@ -67,11 +67,10 @@ class Declaration:
         return tuple(self._check_one(one) for one in values)
 
     def _check_one(self, value: Any) -> Any:
-        accepted = {float: (float, int), int: (int, float), Path: (str, Path)}
+        accepted: dict[type, Any] = {float: (float, int), int: (int, float), Path: (str, Path)}
         whole = self.kind is not int or not isinstance(value, float) or value.is_integer()
-        if not whole or not isinstance(value, accepted.get(self.kind, self.kind)):
-            raise InputError(f"{self.name} is {value!r}; write {self._expected(value)}")
-        if isinstance(value, bool) and self.kind is not bool:
+        fits = isinstance(value, accepted.get(self.kind, self.kind))
+        if not (whole and fits and (type(value) is bool) == (self.kind is bool)):
             raise InputError(f"{self.name} is {value!r}; write {self._expected(value)}")
         if self.kind is float and not math.isfinite(value):
             raise InputError(f"{self.name} is {value}; write a finite number")

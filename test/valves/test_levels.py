@@ -25,6 +25,10 @@ def open_levels(outputs=("a", "b")):
     return levels
 
 
+def shared_pump(settings):
+    return SharedPump(settings.pump, settings.nozzles)
+
+
 def boom(controls="flow", **pump):
     pump = pump or {"section_flow_l_min": SIZES_L_MIN.tolist()}
     values = {"outputs": ["a", "b", "c", "pump"], "pump": {"controls": controls, **pump}}
@@ -94,7 +98,7 @@ def test_the_keep_alive_output_toggles_while_the_valves_are_closed():
     st.lists(st.tuples(*[st.just(0.0) | st.floats(0.01, 6)] * 3), min_size=1, max_size=6),
 )
 def test_a_shared_pump_never_overdoses_nor_runs_against_shut_sections(controls, commands):
-    pump = SharedPump(boom(controls))
+    pump = shared_pump(boom(controls))
     for wanted in map(np.array, commands):
         share = pump.share(wanted)
         sizes = SIZES_L_MIN * share.is_open
@@ -108,13 +112,13 @@ def test_a_shared_pump_never_overdoses_nor_runs_against_shut_sections(controls, 
 
 
 def test_a_section_that_wants_a_trickle_does_not_starve_the_rest():
-    share = SharedPump(boom()).share(np.array([0.1, 2, 4]))
+    share = shared_pump(boom()).share(np.array([0.1, 2, 4]))
     assert share.flow_l_min.tolist() == [0, 2, 4]
     assert share.pump == 0.75
 
 
 def test_a_section_at_the_tipping_point_does_not_chatter():
-    pump = SharedPump(boom())
+    pump = shared_pump(boom())
     opens = [pump.share(np.array([flow, 2, 0])).is_open[0] for flow in (1.02, 0.98) * 3]
     assert all(opens)
 
@@ -124,7 +128,7 @@ def test_a_pumps_catch_test_sets_its_command(tmp_path):
     (tmp_path / "pump.csv").write_text("\n".join(["nozzle,duty,seconds,millilitres", *rows]))
     wanted = np.array([1.5, 0, 0])
     for controls, command in (("pressure", 0.6), ("flow", 0.2 + 0.4 / 3)):
-        pump = SharedPump(boom(controls, catch_test=tmp_path / "pump.csv"))
+        pump = shared_pump(boom(controls, catch_test=tmp_path / "pump.csv"))
         assert pump.share(wanted).pump == pytest.approx(command)
 
 

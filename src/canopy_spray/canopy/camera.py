@@ -43,7 +43,7 @@ class Camera:
         """Points round the frame's edge, clockwise from the top left."""
         rise, ones = np.linspace(0, 1, 4, endpoint=False), np.ones(4)
         across, down = np.r_[rise, ones, 1 - rise, 0 * ones], np.r_[0 * ones, rise, ones, 1 - rise]
-        return np.column_stack([across * self.width, down * self.height]) - 0.5
+        return np.column_stack([across * self.width - 0.5, down * self.height - 0.5])
 
     def rays(self, pixels: ArrayLike) -> Array:
         """(n, 2) pixels to (n, 3) directions in the optical frame, with z = 1."""
@@ -105,7 +105,7 @@ class Camera:
         return np.column_stack([x, y])
 
     def _terms(self, count: int) -> Array:
-        return np.r_[self.distortion, np.zeros(count)][:count]
+        return np.concatenate([self.distortion, np.zeros(count)])[:count]
 
     def _distort(self, x: Array, y: Array) -> tuple[Array, Array]:
         # cv2.projectPoints also builds a Jacobian, which costs twenty times as much.

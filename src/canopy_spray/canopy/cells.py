@@ -50,4 +50,4 @@ class DoubtError(Exception):
 
 def unknown_cells(doubt: Doubt) -> Array:
     """The stand-in for a frame that cannot be trusted: one cell, nowhere, with NaN cover."""
-    return np.array([(*[np.nan] * (len(CELL) - 1), doubt)], CELL)
+    return np.array([(*[np.nan] * (len(CELL.descr) - 1), doubt)], CELL)

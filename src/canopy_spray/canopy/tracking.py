@@ -80,7 +80,7 @@ class CrownTracker:
 
     def _is_hedgerow(self, along_px: Array, view_px: int) -> bool:
         widths_px = np.bincount(((along_px - along_px.min()) / SAMPLES).astype(int)) / SAMPLES
-        length_px, width_px = len(widths_px) * SAMPLES, np.percentile(widths_px, 80)
+        length_px, width_px = len(widths_px) * SAMPLES, float(np.percentile(widths_px, 80))
         if self._view == "side":
             is_long = length_px > min(_HEDGEROW_ASPECT / 2 * width_px, 0.9 * view_px)
         else:

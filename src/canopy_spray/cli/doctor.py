@@ -9,7 +9,6 @@ from pathlib import Path
 from canopy_spray.config import Config, load_config
 from canopy_spray.errors import InputError, import_extra
 from canopy_spray.findings import Finding
-from canopy_spray.spray.controller import Controller
 from canopy_spray.spray.look_ahead import check_look_ahead
 from canopy_spray.spray.preflight import check_dose
 from canopy_spray.valves.settings import OutputSettings
@@ -22,7 +21,7 @@ _LOG_BYTES_A_NOZZLE_HOUR = 20_000_000
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, required=True, metavar="YAML")
     parser.add_argument("--model", type=Path, help="for every camera, in place of the config's")
-    parser.add_argument("--listen-s", type=float, default=3.0, help="how long to watch the topics")
+    parser.add_argument("--listen-s", type=float, default=2.0, help="how long to watch the topics")
     parser.add_argument("--offline", action="store_true", help="check the files alone, without ROS")
 
 
@@ -38,7 +37,7 @@ def run(args: Namespace) -> int:
 
 
 def _findings(config: Config, args: Namespace) -> Iterator[Finding]:
-    control = ControlWiring(Controller(config.control))
+    control = ControlWiring(config.controller())
     yield Finding(True, "config", ", ".join(config.sections))
     yield check_dose(control.controller)
     if folder := config.control.log.folder:

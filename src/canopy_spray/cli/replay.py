@@ -1,5 +1,6 @@
 """`canopy-spray replay`."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -35,7 +36,14 @@ def run(args: Namespace) -> None:
         start_ns = recording.start_ns
         length_s = round((recording.end_ns - start_ns) / 1e9)
         # The delay keeps a refusal to its one line.
-        with tqdm(total=length_s, unit="s", desc="replay", delay=0.5, leave=False) as bar:
+        with tqdm(
+            total=length_s,
+            unit="s",
+            desc="replay",
+            delay=0.5,
+            leave=False,
+            mininterval=0.2 if sys.stderr.isatty() else 10,
+        ) as bar:
             summary = replay(
                 recording,
                 config,

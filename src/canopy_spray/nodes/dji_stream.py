@@ -17,8 +17,12 @@ class PatientCall:
         self._call: Any = None
         self._called_s = -_PATIENCE_S
 
+    @property
+    def succeeded(self) -> bool:
+        return bool(self._call and self._call.done() and self._call.result().success)
+
     def poll(self, steady_s: float) -> None:
-        if self._call and self._call.done() and self._call.result().success:
+        if self.succeeded:
             return
         if steady_s - self._called_s >= _PATIENCE_S and self._client.service_is_ready():
             if self._call:

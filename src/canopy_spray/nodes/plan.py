@@ -6,7 +6,6 @@ from pathlib import Path
 
 from canopy_spray.config import CONTROL, kind_of, load_config
 from canopy_spray.segmentation.methods import choose_segmenter
-from canopy_spray.spray.controller import Controller
 from canopy_spray.spray.settings import ControlSettings
 
 
@@ -24,8 +23,8 @@ def plan_nodes(
     config = load_config(config_path, model=model)
     for camera in config.cameras.values():
         choose_segmenter(camera.model, camera.method, camera.view, camera.channels)
-    for control in config.of_type(ControlSettings).values():
-        Controller(control)
+    if config.of_type(ControlSettings):
+        config.controller()
     planned = []
     for name in config.sections:
         kind = str(kind_of(name))

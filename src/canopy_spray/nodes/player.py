@@ -65,7 +65,8 @@ def _await_listeners(
     clock: Any, frames: list[Any], wait_s: float, stopping: threading.Event
 ) -> bool:
     """Until a camera is listened to, and no more listeners have come for a moment."""
-    deadline_s, counts, since_s = time.monotonic() + wait_s, [], time.monotonic()
+    deadline_s, since_s = time.monotonic() + wait_s, time.monotonic()
+    counts: list[int] = []
     while time.monotonic() < deadline_s and not stopping.wait(0.05):
         latest = [publisher.get_subscription_count() for publisher in (clock, *frames)]
         if latest != counts:

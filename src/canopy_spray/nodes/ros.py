@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from canopy_spray.errors import InputError, import_extra
-from canopy_spray.transport import ros_environment
+from canopy_spray.transport import free_orphaned_segments, ros_environment
 from canopy_spray.wiring.writing import Messages
 
 
@@ -27,6 +27,7 @@ def ros_session(arguments: Sequence[str] = ()) -> Iterator[threading.Event]:
     from rclpy.signals import SignalHandlerOptions
 
     os.environ.update(ros_environment())
+    free_orphaned_segments()
     stopping = threading.Event()
     numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     before = {number: signal.signal(number, lambda *_: stopping.set()) for number in numbers}

@@ -14,7 +14,6 @@ from canopy_spray.errors import InputError
 from canopy_spray.nodes.base import ERROR, OK, WARN, SettingsNode, run_node
 from canopy_spray.nodes.ros import MESSAGES
 from canopy_spray.recordings.live_log import LiveLog, resume
-from canopy_spray.spray.controller import Controller
 from canopy_spray.spray.reasons import REASONS, ROUTINE
 from canopy_spray.spray.settings import TICK_S
 from canopy_spray.spray.status import Status
@@ -31,7 +30,7 @@ class SprayControl(SettingsNode):
         settings = self.settings
         if settings.arm_at_start and not self.is_simulated:
             raise InputError("arm_at_start works only with use_sim_time; remove it")
-        self._controller = Controller(settings)
+        self._controller = self.config.controller()
         self._wiring = ControlWiring(self._controller)
         self._status, self._shown = Status(self._controller), ""
         self._frame = SIMULATED_FRAME if self.is_simulated else "base_link"

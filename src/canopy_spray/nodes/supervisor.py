@@ -24,7 +24,7 @@ def node_command(node: PlannedNode) -> list[str]:
 def supervise(nodes: Sequence[PlannedNode], open_network: bool = False) -> int:
     """Run until Ctrl-C or SIGTERM, or until a node refuses its input.
 
-    A node that crashes is started again, while the others go on holding flow and saying why.
+    A node that ends is started again, while the others go on holding flow and saying why.
     """
     import_extra("rclpy", "ros")
     environment = os.environ | ros_environment(open_network)
@@ -32,20 +32,18 @@ def supervise(nodes: Sequence[PlannedNode], open_network: bool = False) -> int:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stopping.set())
     running = [subprocess.Popen(node_command(node), env=environment) for node in nodes]
-    crashed_s: dict[int, float] = {}
+    restart_s: dict[int, float] = {}
     try:
         while not stopping.wait(0.05):
             codes = [process.poll() for process in running]
-            if BAD_INPUT_EXIT in codes or not any(code != 0 for code in codes):
+            if BAD_INPUT_EXIT in codes:
                 break
-            for index in (index for index, code in enumerate(codes) if code):
-                if (
-                    time.monotonic()
-                    > crashed_s.setdefault(index, time.monotonic()) + _RESTART_AFTER_S
-                ):
+            now_s = time.monotonic()
+            for index in (index for index, code in enumerate(codes) if code is not None):
+                if now_s > restart_s.setdefault(index, now_s + _RESTART_AFTER_S):
                     print(f"restarting {nodes[index].name} (exit {codes[index]})", file=sys.stderr)
                     running[index] = subprocess.Popen(node_command(nodes[index]), env=environment)
-                    del crashed_s[index]
+                    del restart_s[index]
     finally:
         for process in running:
             process.terminate()

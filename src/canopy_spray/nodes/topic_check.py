@@ -23,7 +23,7 @@ from canopy_spray.wiring.camera import MIN_FRAME_WIDTH_PX, CameraWiring
 from canopy_spray.wiring.control import ControlWiring
 from canopy_spray.wiring.reading import Input
 
-_DISCOVERY_S = 1.0
+_DISCOVERY_S = 3.5  # a driver announces itself every three seconds
 
 
 @dataclass
@@ -85,7 +85,8 @@ def _inputs(
         timeouts_s[camera.settings.topics.gimbal] = camera.settings.gimbal.timeout_s
     by_type = {
         **dict.fromkeys((reading.IMAGE, reading.COMPRESSED), limits.camera_timeout_s),
-        reading.FIX: limits.fix_timeout_s, reading.CAMERA_INFO: None,
+        reading.FIX: limits.fix_timeout_s,
+        reading.CAMERA_INFO: None,
     }
     return [
         (one, timeouts_s.get(one.topic, by_type.get(one.type, limits.odom_timeout_s)))

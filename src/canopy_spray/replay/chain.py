@@ -14,7 +14,7 @@ from canopy_spray.errors import InputError
 from canopy_spray.recordings.recording import Recording
 from canopy_spray.replay.camera import ReplayedCamera
 from canopy_spray.replay.topics import find_topic
-from canopy_spray.spray.controller import Command, Controller
+from canopy_spray.spray.controller import Command
 from canopy_spray.spray.georeference import Fix
 from canopy_spray.spray.settings import TICK_S
 from canopy_spray.vehicles.presets import PRESETS
@@ -34,7 +34,7 @@ class Chain:
 
     def __init__(self, recording: Recording, config: Config, out: Path) -> None:
         self._recording = recording
-        self.controller = Controller(config.control)
+        self.controller = config.controller()
         self.control = ControlWiring(self.controller)
         self.cameras = [ReplayedCamera(name, one, out) for name, one in config.cameras.items()]
         self.on_frame: Callable[[ReplayedCamera, Any, Observation, int], None] | None = None

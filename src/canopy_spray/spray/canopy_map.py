@@ -129,7 +129,7 @@ class _WallMap:
 class CanopyMap:
     def __init__(self, boom: Boom, margin_m: float) -> None:
         self._boom = boom
-        self._along_m = np.array([-margin_m, 0, margin_m])[:, None, None]
+        self._along_m = np.array([0, -margin_m, margin_m] if margin_m else [0.0])[:, None, None]
         # Staggered along the track, so that a band does not cross a row of cells all at once.
         stagger_m = 0.05 * (-1) ** np.arange(boom.across_m.shape[1])
         self._band_m = self._along_m[..., None] + stagger_m + 1j * boom.across_m[boom.down]
@@ -173,5 +173,5 @@ class CanopyMap:
         # The unseen part of a band counts as empty. The margins take the most that is in reach.
         cover *= seen
         total = cover.sum(axis=-1)
-        band_cover = np.where(seen[1].any(axis=-1), total.max(axis=0) / shape[-1], np.nan)
+        band_cover = np.where(seen[0].any(axis=-1), total.max(axis=0) / shape[-1], np.nan)
         return band_cover, (cover * depth_m).sum(axis=(0, -1)) / (total.sum(axis=0) + 1e-9)

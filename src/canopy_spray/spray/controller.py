@@ -13,6 +13,7 @@ from canopy_spray.spray.interlocks import Clock
 from canopy_spray.spray.job import Job
 from canopy_spray.spray.metering import Metering
 from canopy_spray.spray.settings import ControlSettings
+from canopy_spray.valves.shared_pump import SharedPump
 
 Holds = list[tuple[str, "Array | bool"]]
 
@@ -36,6 +37,7 @@ class Command:
     flow_l_min: Array
     duty: Array
     wanted_l_min: Array  # what the dose asked for, before the valve's range
+    short_l_min: Array  # what the nozzles or a shared pump cannot give
     reasons: list[str]  # why each nozzle is held, or empty
     spot: Spot | None
     tank_l: float
@@ -45,8 +47,8 @@ class Command:
 class Controller:
     """Give `inputs` and `arming` the messages, and call `tick` fifty times a second."""
 
-    def __init__(self, settings: ControlSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: ControlSettings, pump: SharedPump | None = None) -> None:
+        self.settings, self._pump = settings, pump
         self.boom = Boom(settings)
         self.curve = settings.nozzles.curve()
         self.inputs = Inputs(settings, self.boom)
@@ -101,10 +103,10 @@ class Controller:
     def _keep_time(self, now_s: float, steady_s: float) -> None:
         if self._clock.jumped(now_s, steady_s):
             self.inputs.restart()
+        self.job.expire(now_s)
         # Past half a second of silence the valve output has closed by itself.
         open_s = min(max(steady_s - self._last_steady_s, 0.0), 0.5)
         self.job.use(self._last_total_l_min * open_s / 60, now_s)
-        self.job.expire(now_s)
         self._last_steady_s = steady_s
 
     def _canopy(self, landing: Landing, now_s: float) -> tuple[Array, Array, Holds]:
@@ -143,9 +145,21 @@ class Controller:
                 reasons[nozzles] = reason
         wanted_l_min = np.where(reasons == "", wanted_l_min, 0.0)
         flow_l_min = self._metering.flow(wanted_l_min, full_l_min)
+        short_l_min = np.maximum(wanted_l_min - self.curve.max_flow_l_min, 0)
+        if self._pump:  # so that the log and the tank count hold what the sections can get
+            shared_l_min = np.minimum(self._pump.share(flow_l_min).flow_l_min, flow_l_min)
+            short_l_min, flow_l_min = short_l_min + flow_l_min - shared_l_min, shared_l_min
         self._last_total_l_min = math.fsum(flow_l_min.tolist())
         duty = self.curve.duty(flow_l_min)
         job = self.job
         return Command(
-            now_s, flow_l_min, duty, wanted_l_min, reasons.tolist(), spot, job.tank_l, job.number
+            now_s,
+            flow_l_min,
+            duty,
+            wanted_l_min,
+            short_l_min,
+            reasons.tolist(),
+            spot,
+            job.tank_l,
+            job.number,
         )

@@ -29,7 +29,7 @@ class Coverage:
         self._bit = self._bit.astype(np.uint16)
         self._cell_m = np.where(boom.down, _DOWN_CELL_M, _SIDE_CELL_M)[:, None]
         # Across a downward band, finely enough to touch each cell; along a sideways line of fire.
-        count = max(int(boom.width_m[boom.down].max(initial=0) / 0.07) + 1, 8)
+        count = max(int(boom.width_m[boom.down].max(initial=0) / 0.07) + 1, 14)
         steps = 1j * ((np.arange(count) + 0.5) / count - 0.5)
         down = boom.down[:, None]
         self._mark_m = steps * np.where(down, boom.width_m[:, None], _SIDE_CELL_M)
@@ -44,7 +44,7 @@ class Coverage:
         self._tiles: dict[int, int] = {}
         self._bits = np.zeros((_MAX_TILES + 1) * _TILE**2, np.uint16)  # tile 0 stays empty
         self._waiting: deque[tuple[float, Array, Array, Array]] = deque()
-        self._covered = np.zeros(len(self._bit), bool)
+        self._covered: Array = np.zeros(len(self._bit), bool)
 
     def covered(self, centre_m: Array, forward: complex) -> Array:
         """For each nozzle, whether an earlier pass took most of its band."""

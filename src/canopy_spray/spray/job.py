@@ -40,7 +40,7 @@ class Job:
         end_m = np.where(boom.down, boom.width_m / 2, beyond_m)
         self._spread_m = 1j * np.linspace(start_m, end_m, 9).T
         self._spread_gap_m = abs(end_m - start_m) / 16
-        self._forbidden = np.ones(len(boom.side), bool)
+        self._forbidden: Array = np.ones(len(boom.side), bool)
 
     def refill(self) -> None:
         self.tank_l = self.capacity_l

@@ -74,7 +74,7 @@ class Valve:
         0.2, "The least that sprays well. Smaller flows come as pulses of it.", within=(0, 1)
     )
     margin_m: float = parameter(
-        0.1, "Spray starts this far before canopy and ends this far after.", "m", within=(0, 1)
+        0.0, "Spray starts this far before canopy and ends this far after.", "m", within=(0, 1)
     )
 
 

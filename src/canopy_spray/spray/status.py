@@ -30,15 +30,14 @@ class Status:
             if reasons and (not self._partial or self._partial in reasons):
                 self._partial, self._partial_s = self._partial or reasons[0], steady_s
             self.reason = self._partial
-        over_l_min = command.wanted_l_min - self._controller.curve.max_flow_l_min
-        self.shortfall_l += float(over_l_min[over_l_min > 0].sum()) * TICK_S / 60
-        if (over_l_min > _SHORT * command.wanted_l_min).any():
+        self.shortfall_l += float(command.short_l_min.sum()) * TICK_S / 60
+        if (command.short_l_min > _SHORT * command.wanted_l_min).any():
             self._short_s = steady_s
         self.under_dosing = steady_s - self._short_s < _LINGER_S
         if self.reason:
             self.text = f"spray {'part ' if self._partial else ''}held: {self.reason}"
         elif self.under_dosing:
-            self.text = "spray under-dosing: slow down"
+            self.text = "spray under-dosing"
         else:
             constant = self._controller.arming.position == "constant"
             self.text = "spray on: constant rate" if constant else "spray on"

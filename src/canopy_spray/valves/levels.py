@@ -34,7 +34,9 @@ class Levels:
     def __init__(self, settings: OutputSettings) -> None:
         self._settings = settings
         self.gate = FlowGate(settings.nozzles, settings.timeout_s)
-        self._pump = SharedPump(settings) if PUMP in settings.outputs else None
+        self._pump = (
+            SharedPump(settings.pump, settings.nozzles) if PUMP in settings.outputs else None
+        )
         self.missed_l = np.zeros(len(settings.nozzles))
         self._missing_l_min = np.zeros(len(settings.nozzles))
         self._short_s = np.full(len(settings.nozzles), -math.inf)

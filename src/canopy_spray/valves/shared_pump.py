@@ -5,6 +5,7 @@ section that wants least, and none gets more than it asked for. A section that w
 trickle would starve the rest; it stays shut when that delivers more of what was asked.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from canopy_spray.arrays import Array
 from canopy_spray.parameters import one_each
 from canopy_spray.valves.nozzle_curve import NozzleCurve
-from canopy_spray.valves.settings import OutputSettings
+from canopy_spray.valves.settings import Pump
 
 WORTH_SWITCHING = 1.1
 
@@ -24,12 +25,11 @@ class Share:
     flow_l_min: Array  # what each section should get
 
 
-def _all_open_curve(settings: OutputSettings) -> NozzleCurve:
+def _all_open_curve(pump: Pump, sections: Sequence[str]) -> NozzleCurve:
     """Each section's flow against the pump's command, with every section open."""
-    pump, count = settings.pump, len(settings.nozzles)
     if pump.catch_test:
-        return NozzleCurve.from_catch_test(pump.catch_test, settings.nozzles)
-    full_l_min = one_each("pump.section_flow_l_min", pump.section_flow_l_min, count)
+        return NozzleCurve.from_catch_test(pump.catch_test, sections)
+    full_l_min = one_each("pump.section_flow_l_min", pump.section_flow_l_min, len(sections))
     if pump.controls == "flow":
         return NozzleCurve.from_max_flow(full_l_min)
     roots = np.linspace(0, 1, 1001)  # Flow goes as the root of pressure.
@@ -37,10 +37,10 @@ def _all_open_curve(settings: OutputSettings) -> NozzleCurve:
 
 
 class SharedPump:
-    def __init__(self, settings: OutputSettings) -> None:
-        self._curve = _all_open_curve(settings)
-        self._sets_pressure = settings.pump.controls == "pressure"
-        count = len(settings.nozzles)
+    def __init__(self, pump: Pump, sections: Sequence[str]) -> None:
+        self._curve = _all_open_curve(pump, sections)
+        self._sets_pressure = pump.controls == "pressure"
+        count = len(sections)
         self._commands = np.unique(np.concatenate([duties for duties, _ in self._curve.points]))
         self._totals_l_min = self._curve.flow(np.tile(self._commands[:, None], count)).sum(axis=1)
         self._left_shut = np.zeros(count, bool)

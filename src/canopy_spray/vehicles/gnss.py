@@ -81,7 +81,12 @@ class Gnss(Vehicle):
         self._steer(velocity_m_s, float(ages_s[-2]))
         # The fitted course is that of the window's middle.
         catch_up = cmath.rect(1, self._yaw_rad_s * ages_s.mean())
-        forward = (self._forward or 1) * (1 if self.settings.topics.heading else catch_up)
+        forward = self._forward or 1
+        speed_m_s = (velocity_m_s / forward).real
+        if not self.settings.topics.heading and abs(speed_m_s) > _COURSE_SPEED_M_S:
+            # In a turn, an antenna ahead of the rear axle moves at an angle to the tractor.
+            swing = self._yaw_rad_s * self.settings.antenna_m[0] / speed_m_s
+            forward *= catch_up * cmath.rect(1, -math.asin(min(max(swing, -0.7), 0.7)))
         arm_m = forward * complex(*self.settings.antenna_m[:2])
         place_m -= arm_m
         velocity_m_s = velocity_m_s * catch_up - 1j * self._yaw_rad_s * arm_m

@@ -1,0 +1,258 @@
+import csv
+import json
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import yaml
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+from canopy_spray.canopy.rotations import to_quaternion
+from canopy_spray.cli.main import main
+from canopy_spray.recordings.bag_messages import geometry
+from canopy_spray.recordings.bag_writer import BagWriter, message_type
+from canopy_spray.recordings.flow_log import read_log
+from canopy_spray.recordings.image_messages import decode_image
+from canopy_spray.recordings.recording import open_recording
+from canopy_spray.simulation.files import simulate
+from canopy_spray.simulation.scenario import make_scenario
+from canopy_spray.simulation.truth import score_log
+from canopy_spray.wiring import reading
+
+FRAMES = "/camera/image_raw/compressed"
+OTHERS_TYPES = {
+    "mavros_msgs/msg/State": "bool connected\nstring mode\nuint8 system_status",
+    "psdk_interfaces/msg/DisplayMode": "uint8 display_mode",
+}
+
+
+def replayed(vehicle, folder):
+    job = simulate(make_scenario(vehicle, duration_s=6, frame_width_px=320), folder / "job")
+    job.teach()
+    assert (
+        main(["replay", job.bag, "--config", job.config, "--out", folder / "out", "--bag-out"]) == 0
+    )
+    return job, folder / "out"
+
+
+@pytest.fixture(scope="module")
+def flight(tmp_path_factory):
+    return replayed("drone", tmp_path_factory.mktemp("flight"))
+
+
+@pytest.fixture(scope="module")
+def drive(tmp_path_factory):
+    return replayed("ground", tmp_path_factory.mktemp("drive"))
+
+
+def rewrite(bag, path, change):
+    """A bag in which each message has become the (topic, message) pairs that `change` gives."""
+    types, connections = get_typestore(Stores.EMPTY), {}
+    types.register(get_typestore(Stores.ROS2_JAZZY).fielddefs)
+    for name, text in OTHERS_TYPES.items():
+        types.register(get_types_from_msg(text, name))
+    with (
+        open_recording(bag) as old,
+        Writer(path, version=8, storage_plugin=StoragePlugin.MCAP) as new,
+    ):
+        for topic, received_ns, message in old.messages(old.topics):
+            for name, one in change(topic, message):
+                if isinstance(one, tuple):
+                    one = types.types[one[0]](*one[1:])
+                if name not in connections:
+                    connections[name] = new.add_connection(name, one.__msgtype__, typestore=types)
+                new.write(connections[name], received_ns, types.serialize_cdr(one, one.__msgtype__))
+    return path
+
+
+def configured(job, path, **changes):
+    sections = yaml.safe_load(job.config.read_text())
+    for name, values in changes.items():
+        sections.setdefault(f"/**/{name}", {"ros__parameters": {}})["ros__parameters"] |= values
+    path.write_text(yaml.safe_dump(sections))
+    return ["--config", path, "--model", job.model]
+
+
+def flow(folder):
+    return read_log(folder).columns["flow_l_min"]
+
+
+def agreement(first, second):
+    """The share of their liquid that two replays have in common."""
+    first, second = flow(first)[-250:], flow(second)[-250:]
+    return np.minimum(first, second).sum() / np.maximum(first, second).sum()
+
+
+@pytest.mark.parametrize("which", ["flight", "drive"])
+def test_spray_lands_on_the_simulated_trees(which, request):
+    job, out = request.getfixturevalue(which)
+    score = score_log(job.scenario, out)
+    assert score.canopy_hit_percent > 90
+    assert score.liquid_on_canopy_percent > score.blanket_on_canopy_percent + 20
+    assert json.loads((out / "log.json").read_text())["simulated"]
+    assert (out / "report.html").stat().st_size > 10_000
+
+
+def test_crowns_are_listed_near_the_true_trees(flight):
+    job, out = flight
+    with (out / "crowns.csv").open() as file:
+        found_m = [complex(float(row["x_m"]), float(row["y_m"])) for row in csv.DictReader(file)]
+    true_m = np.array([complex(*tree.position_m[:2]) for tree in job.scenario.trees])
+    assert np.median([abs(true_m - one).min() for one in found_m]) < 0.7
+
+
+def test_the_bag_out_holds_masks_cells_and_flow(flight):
+    with open_recording(flight[1] / "bag") as bag:
+        assert set(bag.topics) == {"/canopy/mask", "/canopy/cells", "/spray/flow"}
+        flows = [one.message.velocity for one in bag.messages(["/spray/flow"])]
+        *_, cells = bag.messages(["/canopy/cells"])
+    assert np.array(flows) == pytest.approx(flow(flight[1]), abs=2e-4)
+    assert reading.read_cells(cells.message)["cover"].max() == 1
+
+
+def test_renamed_topics_are_found_by_type_and_give_the_same_bytes(flight, tmp_path, command):
+    job, out = flight
+    bag = rewrite(job.bag, tmp_path / "bag", lambda topic, one: [(f"/x{topic}_2", one)])
+    command("replay", bag, "--config", job.config, "--out", tmp_path / "out")
+    assert (tmp_path / "out/flow.csv").read_bytes() == (out / "flow.csv").read_bytes()
+
+
+def test_a_bag_cut_short_gives_the_same_rows_up_to_the_cut(flight, tmp_path, command):
+    job, out = flight
+    (whole,) = job.bag.glob("*.mcap")
+    (tmp_path / "cut.mcap").write_bytes(whole.read_bytes()[: whole.stat().st_size * 2 // 3])
+    command("replay", tmp_path / "cut.mcap", "--config", job.config, "--out", tmp_path / "out")
+    assert flow(tmp_path / "out").any()
+    assert (out / "flow.csv").read_bytes().startswith((tmp_path / "out/flow.csv").read_bytes())
+
+
+@pytest.mark.parametrize("encoding", ["rgba8", "bayer_rggb8"])
+def test_raw_frames_with_padded_rows_give_the_same_flow(flight, tmp_path, command, encoding):
+    def raw(topic, message):
+        if topic != FRAMES:
+            return [(topic, message)]
+        pixels = cv2.cvtColor(decode_image(message), cv2.COLOR_BGR2RGBA)
+        height, width = pixels.shape[:2]
+        if encoding != "rgba8":
+            down, across = np.indices((height, width))
+            pixels = pixels[down, across, down % 2 + across % 2]
+        rows = np.pad(pixels.reshape(height, -1), ((0, 0), (0, 12)))
+        fields = (message.header, height, width, encoding, 0, rows.shape[1], rows.ravel())
+        return [("/camera/image_raw", message_type(reading.IMAGE)(*fields))]
+
+    job, out = flight
+    command(
+        "replay",
+        rewrite(job.bag, tmp_path / "bag", raw),
+        "--config",
+        job.config,
+        "--out",
+        tmp_path / "out",
+    )
+    assert agreement(out, tmp_path / "out") > (0.999 if encoding == "rgba8" else 0.85)
+
+
+def as_mavros(topic, message):
+    if topic == "/fix":
+        state = ("mavros_msgs/msg/State", True, "AUTO", 4)
+        return [("/mavros/global_position/global", message), ("/mavros/state", state)]
+    return [("/mavros/local_position/odom" if topic == "/odom" else topic, message)]
+
+
+def as_dji(topic, message):
+    found = {"main_camera_stream/compressed": message} if topic == FRAMES else {}
+    if topic == "/fix":
+        found = {
+            "gps_position_fused": message,
+            "display_mode": ("psdk_interfaces/msg/DisplayMode", 6),
+        }
+    if topic == "/odom":
+        pose, header = reading.read_pose(message), message.header
+        attitude = geometry("Quaternion", *to_quaternion(pose.rotation))
+        found = {
+            "attitude": geometry("QuaternionStamped", header, attitude),
+            "velocity_ground_fused": geometry(
+                "Vector3Stamped", header, geometry("Vector3", *pose.velocity_m_s)
+            ),
+            "height_above_ground": ("std_msgs/msg/Float32", pose.position_m[2]),
+        }
+    return [(f"/wrapper/psdk_ros2/{name}", one) for name, one in found.items()]
+
+
+def as_gnss(topic, message):
+    return [] if topic == "/odom" else [("/gnss/fix" if topic == "/fix" else topic, message)]
+
+
+@pytest.mark.parametrize(
+    ("preset", "which", "convert"),
+    [("mavros", "flight", as_mavros), ("dji", "flight", as_dji), ("gnss", "drive", as_gnss)],
+)
+def test_a_vehicle_preset_applies_in_replay(request, tmp_path, command, preset, which, convert):
+    job, out = request.getfixturevalue(which)
+    changes = {"vehicle_odometry": {"preset": preset}}
+    if preset == "dji":
+        lens = job.scenario.cameras[0].camera
+        changes["aerial_canopy"] = {
+            "camera.size_px": [lens.width, lens.height],
+            "camera.focal_px": list(map(float, lens.focal_px)),
+            "camera.distortion": lens.distortion.tolist(),
+            "topics.gimbal": "",
+        }
+    options = configured(job, tmp_path / "config.yaml", **changes)
+    command(
+        "replay", rewrite(job.bag, tmp_path / "bag", convert), *options, "--out", tmp_path / "out"
+    )
+    assert agreement(out, tmp_path / "out") > 0.85
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda topic, one: [] if topic == FRAMES else [(topic, one)], "no camera"),
+        (lambda topic, one: [] if topic == "/odom" else [(topic, one)], "no odometry"),
+        (lambda topic, one: [] if "info" in topic else [(topic, one)], "camera.size_px"),
+        (
+            lambda topic, one: [("/a", one), ("/b", one)] if topic == "/odom" else [(topic, one)],
+            "one of /a, /b",
+        ),
+    ],
+)
+def test_a_bag_without_an_input_is_refused_before_anything_is_written(
+    flight, tmp_path, refusal, change, words
+):
+    job, _ = flight
+    bag = rewrite(job.bag, tmp_path / "bag", change)
+    assert words in refusal("replay", bag, "--config", job.config, "--out", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_colourless_camera_is_an_error_and_not_an_empty_orchard(flight, tmp_path, refusal):
+    def grey(topic, message):
+        if topic == FRAMES:
+            jpeg = cv2.imencode(".jpg", decode_image(message)[..., 1])[1].ravel()
+            message = replace(message, format="mono8; jpeg compressed ", data=jpeg)
+        return [(topic, message)]
+
+    job, _ = flight
+    bag = rewrite(job.bag, tmp_path / "bag", grey)
+    assert "colour" in refusal("replay", bag, "--config", job.config, "--out", tmp_path / "out")
+
+
+def test_earlier_results_are_kept(flight, tmp_path, refusal):
+    job, out = flight
+    shutil.copy(out / "flow.csv", tmp_path)
+    for words in (["replay", job.bag], ["run"]):
+        assert "not empty" in refusal(*words, "--config", job.config, "--out", tmp_path)
+
+
+def test_a_recorders_clock_that_jumps_years_does_not_fill_the_disk(flight, tmp_path, command):
+    job, out = flight
+    with open_recording(job.bag) as old, BagWriter(tmp_path / "bag") as new:
+        for number, (topic, received_ns, message) in enumerate(old.messages(old.topics)):
+            new.write(topic, received_ns if number > 20 else received_ns - 10**18, message)
+    command("replay", tmp_path / "bag", "--config", job.config, "--out", tmp_path / "out")
+    assert agreement(out, tmp_path / "out") > 0.9
+    assert len(flow(tmp_path / "out")) < 500

@@ -1,0 +1,175 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from canopy_spray.canopy import rotations
+from canopy_spray.canopy.pose import Pose
+from canopy_spray.parameters import build
+from canopy_spray.spray.georeference import Fix
+from canopy_spray.vehicles.presets import PRESETS
+from canopy_spray.vehicles.settings import VehicleSettings
+from canopy_spray.wiring.reading import read_pose
+from canopy_spray.wiring.writing import Messages
+from drive import EARTH, START_S
+
+MESSAGES = Messages(lambda _, /, **fields: SimpleNamespace(**fields))
+
+
+class Preset:
+    def __init__(self, preset, **values):
+        self.poses, self.fixes = [], []
+        settings = build(VehicleSettings, {"preset": preset, **values})
+        keep = [lambda one, _, kept=kept: kept.append(one) for kept in (self.poses, self.fixes)]
+        inputs = PRESETS[preset](settings, *keep).inputs()
+        self._handlers = {one.topic.rpartition("/")[2]: one.handle for one in inputs}
+
+    def hear(self, topic, time_s, make):
+        header = MESSAGES.header(MESSAGES.time(round((START_S + time_s) * 1e9)), "")
+        self._handlers[topic](make(header), START_S + time_s)
+
+    def fields(self, topic, time_s, **fields):
+        self.hear(topic, time_s, lambda header: SimpleNamespace(header=header, **fields))
+
+    def fix(self, topic, time_s, place_m):
+        fix = Fix(0, *EARTH.to_degrees(place_m.real, place_m.imag))
+        self.hear(topic, time_s, lambda header: MESSAGES.fix(header, fix))
+
+    def heading(self, topic, time_s, yaw_rad):
+        parts = rotations.to_quaternion(rotations.from_rpy(0, 0, yaw_rad))
+        self.fields(topic, time_s, quaternion=MESSAGES.geometry("Quaternion", parts))
+
+
+def forward_m_s(pose):
+    return pose.velocity_m_s @ pose.rotation[:, 0]
+
+
+def test_a_pose_survives_the_trip_through_odometry():
+    pose = Pose(5, np.arange(3.0), rotations.from_rpy(0.1, 0.2, 3), np.ones(3), -np.ones(3), False)
+    back = read_pose(MESSAGES.odometry(MESSAGES.header(MESSAGES.time(5 * 10**9), ""), pose))
+    for name, value in vars(pose).items():
+        assert getattr(back, name) == pytest.approx(value)
+
+
+def fly_mavros(surface_m, altitude_m=lambda _: 6.0, seconds=30, until_s=99):
+    """North at 3 m/s. Gives the distance flown and the pose at each step."""
+    preset, pitch_rad = Preset("mavros"), 0.2
+    along_m = 3 * (times_s := np.arange(0, seconds, 0.05))
+    for time_s, y_m in zip(times_s, along_m, strict=True):
+        rotation = rotations.from_rpy(0, pitch_rad, np.pi / 2)
+        pose = Pose(
+            0, np.array([0, y_m, altitude_m(y_m)]), rotation, np.array([0, 3, 0]), np.zeros(3)
+        )
+        preset.hear("odom", time_s, lambda header, pose=pose: MESSAGES.odometry(header, pose))
+        if surface_m and time_s < until_s:
+            range_m = (altitude_m(y_m) - surface_m(y_m)) / np.cos(pitch_rad) + 1e-4 * np.sin(y_m)
+            preset.fields("rangefinder", time_s, range=range_m, min_range=0, max_range=1000)
+    return along_m, preset.poses
+
+
+def crowns_m(y_m):
+    """Round crowns 4 m across, every 6 m."""
+    off_centre_m = y_m % 6 - 3
+    return 1.5 + np.sqrt(4 - off_centre_m**2) if abs(off_centre_m) < 2 else 0.0
+
+
+@pytest.mark.parametrize("slope", [0, 0.08, -0.08])
+def test_returns_from_crowns_are_not_taken_for_the_ground(slope):
+    _, poses = fly_mavros(lambda y_m: slope * y_m + crowns_m(y_m), lambda y_m: 6 + slope * y_m)
+    assert all(pose.height_known for pose in poses[5:])
+    assert [pose.position_m[2] for pose in poses] == pytest.approx([6] * len(poses), abs=0.45)
+
+
+def test_a_start_over_a_crown_on_higher_ground_waits_for_the_ground():
+    _, poses = fly_mavros(lambda y_m: 5 + crowns_m(y_m + 3), lambda _: 11)
+    known_m = [pose.position_m[2] for pose in poses[1:] if pose.height_known]
+    assert len(known_m) > 500
+    assert known_m == pytest.approx([6] * len(known_m), abs=0.1)
+
+
+def test_the_height_is_unknown_after_too_long_over_a_hedgerow():
+    along_m, poses = fly_mavros(lambda y_m: 3 * (y_m > 5))
+    assert along_m[[pose.height_known for pose in poses]].max() == pytest.approx(65, abs=1)
+
+
+def test_a_rangefinder_is_optional_but_may_not_go_silent():
+    assert fly_mavros(None, seconds=1)[1][-1].height_known
+    assert not fly_mavros(lambda _: 0, seconds=1.6, until_s=1)[1][-1].height_known
+
+
+def fly_dji(signal_level=5, sink_m_s=0.0):
+    """A left turn of radius 20 m at 3 m/s, with the height frozen at 6 m."""
+    preset, jitter = Preset("dji"), np.random.default_rng(0)
+    for step in range(1000):
+        yaw_rad = 0.15 * step / 100
+        time_s, forward = step / 100 + jitter.uniform(0, 0.004), np.exp(1j * yaw_rad)
+        preset.heading("attitude", time_s, yaw_rad)
+        if step % 2 == 0:
+            sink = -sink_m_s * (step > 100)
+            vector = MESSAGES.geometry("Vector3", (3 * forward.real, 3 * forward.imag, sink))
+            preset.fields("velocity_ground_fused", time_s, vector=vector)
+            preset.fields("height_above_ground", time_s, data=6.0)
+        if step % 10 == 0:
+            preset.fields("gps_signal_level", time_s, data=signal_level if step > 500 else 5)
+            preset.fix("gps_position_fused", time_s, 20j * (1 - forward))
+    return preset, 20j * (1 - forward)
+
+
+def test_dji_telemetry_becomes_odometry():
+    preset, place_m = fly_dji()
+    pose = preset.poses[-1]
+    assert pose.position_m == pytest.approx([place_m.real, place_m.imag, 6], abs=0.06)
+    assert (forward_m_s(pose), pose.spin_rad_s[2]) == pytest.approx((3, 0.15), rel=0.05)
+    assert pose.height_known
+    assert preset.fixes[-1].has_fix
+
+
+def test_a_frozen_dji_height_does_not_hide_a_descent():
+    assert fly_dji(sink_m_s=0.4)[0].poses[-1].position_m[2] == pytest.approx(6 - 3.6, abs=0.6)
+
+
+def test_a_weak_dji_signal_is_a_poor_fix():
+    assert not fly_dji(signal_level=2)[0].fixes[-1].has_fix
+
+
+def drive_tractor(legs, heading=False, rate_hz=10):
+    """Each leg is seconds, speed and yaw rate. Gives the pose and the truth after each."""
+    topics = {"heading": "heading"} if heading else {}
+    preset, noise = Preset("gnss", antenna_m=[1.0, 0, 2.5], topics=topics), np.random.default_rng(0)
+    time_s, place_m, yaw_rad, ends = 0.0, 0j, 2.0, []
+    preset.fix("fix", -0.1, np.exp(1j * yaw_rad))
+    for seconds, speed_m_s, yaw_rad_s in legs:
+        for _ in range(seconds * rate_hz):
+            time_s, yaw_rad = time_s + 1 / rate_hz, yaw_rad + yaw_rad_s / rate_hz
+            place_m += speed_m_s / rate_hz * np.exp(1j * (yaw_rad - yaw_rad_s / rate_hz / 2))
+            if heading:
+                preset.heading("heading", time_s, yaw_rad)
+            preset.fix(
+                "fix", time_s, place_m + np.exp(1j * yaw_rad) + complex(*noise.normal(0, 0.01, 2))
+            )
+        ends.append((preset.poses[-1], place_m - np.exp(2j), yaw_rad))
+    return ends
+
+
+@pytest.mark.parametrize("rate_hz", [5, 10])
+def test_a_gnss_track_becomes_odometry(rate_hz):
+    for pose, place_m, yaw_rad in drive_tractor(
+        [(5, 1.5, 0), (6, 1.5, 0.5), (4, 1.5, 0)], False, rate_hz
+    ):
+        assert abs(pose.xy_m - place_m) < 0.15
+        assert abs(rotations.wrap_rad(pose.heading_rad - yaw_rad)) < 0.1
+        assert forward_m_s(pose) == pytest.approx(1.5, rel=0.07)
+
+
+def test_a_course_reversal_counts_as_reversing_until_the_next():
+    ends = drive_tractor([(30, 1.5, 0), (3, 0, 0), (35, -1, 0), (1, 0, 0), (3, 1.5, 0)])
+    speeds_m_s = [forward_m_s(pose) for pose, *_ in ends]
+    assert speeds_m_s == pytest.approx([1.5, 0, -1, 0, 1.5], abs=0.1)
+
+
+def test_backing_out_of_the_shed_is_corrected_by_driving_on():
+    assert forward_m_s(drive_tractor([(6, -1, 0), (1, 0, 0), (10, 1.5, 0)])[-1][0]) > 1.4
+
+
+def test_a_given_heading_sees_reversing_from_the_start():
+    assert forward_m_s(drive_tractor([(2, -1, 0)], heading=True)[0][0]) < -0.9
