@@ -7,6 +7,9 @@ import pytest
 
 import survey_flights as made
 from canopy_spray.cli import survey
+from canopy_spray.recordings.dji_flight import FlightOptions, read_flight
+from canopy_spray.survey.shots import Ground, shots_of_flight
+from canopy_spray.survey.sightings import look_at
 from survey_flights import Greenness, PaintedOrchard, Station, as_recorded, lawnmower, score
 
 
@@ -72,6 +75,20 @@ def test_blurred_tilted_and_torn_photos_are_dropped(orchard, run_survey, tmp_pat
     for word in ("1 blurred", "tilted", "DJI_0012"):
         assert word in " ".join(summary["notes"])
     assert_mapped(tmp_path / "out", orchard)
+
+
+@pytest.mark.parametrize("doubt", ["unfamiliar", "glare"])
+def test_doubted_frames_are_never_used_silently(orchard, tmp_path, doubt):
+    class Doubting(Greenness):
+        def look(self, bgr, metres_per_px=None):
+            return replace(super().look(bgr), doubt=next(doubts, ""))
+
+    doubts = iter([doubt])
+    made.write_photos(tmp_path / "in", orchard.view, lawnmower(orchard.trees_m)[:3])
+    shots = shots_of_flight(read_flight(tmp_path / "in", FlightOptions()), Ground())
+    sightings = look_at(shots, Doubting(), lambda *_: None)
+    assert len(sightings) == (3 if doubt == "unfamiliar" else 2)
+    assert ("1 of 3 frames look unlike" if doubt == "unfamiliar" else "1 glare") in shots.notes[-1]
 
 
 def test_a_video_is_sampled_by_distance_so_a_hover_adds_nothing(run_survey, tmp_path):

@@ -103,7 +103,7 @@ def _cue_texts(path: Path) -> Iterator[str]:
                 yield text
                 text = ""
             elif len(text) < _MAX_CUE_CHARS:
-                text += line[:_MAX_CUE_CHARS]
+                text += line[:_MAX_CUE_CHARS].replace("\xa0", " ")
     yield text
 
 

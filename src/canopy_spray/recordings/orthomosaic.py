@@ -18,7 +18,7 @@ from canopy_spray.recordings.rasters import damaged, open_geotiff
 
 MAX_PIXELS = 5_000_000_000
 MAX_PIXEL_M = 0.5
-_CACHE_BYTES = 256 * 2**20  # GDAL would take a twentieth of the computer's memory
+_CACHE_BYTES = 160 * 2**20  # GDAL would take a twentieth of the computer's memory
 _BLANK_PATCH = np.ones((15, 15), np.uint8)
 
 

@@ -20,7 +20,7 @@ from canopy_spray.survey.sightings import Sighting
 
 _CELLS_PER_CLEARANCE = 100
 _KEPT_PATCHES = 500
-_ENOUGH_PAIRS = 0.7
+_ENOUGH_AGREEMENT = 0.6
 _FEWEST_LINKS = 0.7  # for each frame
 _NEARBY_CLEARANCES = 1.5
 _STRETCH_KEPT = 0.85  # of each step's turn and scale, so that their errors cannot pile up
@@ -34,11 +34,19 @@ def align(sightings: list[Sighting], shots: Shots) -> None:
     links, matched_on = _tie_together(sightings, neighbours, Patch.of_crowns), "crowns"
     cover = np.array([sighting.cover for sighting in sightings])
     is_over_trees = cover >= 0.3 * np.percentile(cover, 80)
-    pairs_over_trees = sum(is_over_trees[others].sum() for others in neighbours[is_over_trees])
-    if len(links) < _ENOUGH_PAIRS * pairs_over_trees:
+    could_tie = is_over_trees & [bool(others) for others in neighbours]
+
+    def agreement(links: list[Link]) -> float:
+        """Of each frame's best tie, summed over the frames."""
+        best = np.zeros(len(sightings))
+        for link in links:
+            best[link.second] = max(best[link.second], link.tie.agreement)
+        return float(best[could_tie].sum())
+
+    if agreement(links) < _ENOUGH_AGREEMENT * could_tie.sum():
         grounds = [replace(one, crown_level=shots.ground_level) for one in sightings]
         ground_links = _tie_together(grounds, neighbours, Patch.of_ground)
-        if len(ground_links) >= len(links):
+        if agreement(ground_links) > agreement(links):
             links, matched_on = ground_links, "ground"
             for sighting, ground in zip(sightings, grounds, strict=True):
                 sighting.shift_m, sighting.stretch = ground.shift_m, ground.stretch
@@ -51,24 +59,24 @@ def align(sightings: list[Sighting], shots: Shots) -> None:
     shots.notes.extend(_describe(sightings, links, matched_on))
 
 
-def _earlier_neighbours(sightings: list[Sighting]) -> Array:
-    """For each frame, a list of up to three that overlap it and were taken before it."""
+def _earlier_neighbours(sightings: list[Sighting]) -> list[list[int]]:
+    """For each frame, up to three that overlap it and were taken before it."""
     middles_m = np.array([np.reshape(one.bounds, (2, 2)).mean(axis=0) for one in sightings])
     camera = sightings[0].placed.camera
     reach_m = np.median([sighting.clearance_m for sighting in sightings])
     reach_m *= 0.75 * max(camera.width / camera.focal_px[0], camera.height / camera.focal_px[1])
     nearest = cKDTree(middles_m).query(middles_m, 20, distance_upper_bound=reach_m)[1]
-    neighbours = np.empty(len(sightings), object)
+    neighbours = []
     for index, others in enumerate(nearest):
         earlier = others[others < index].tolist()
         # Another flight line holds this one in place better than its own frames do.
         earlier.sort(key=lambda other: (other != index - 1, index - other <= 3))
-        neighbours[index] = earlier[:3]
+        neighbours.append(earlier[:3])
     return neighbours
 
 
 def _tie_together(
-    sightings: list[Sighting], neighbours: Array, patch_of: _PatchMaker
+    sightings: list[Sighting], neighbours: list[list[int]], patch_of: _PatchMaker
 ) -> list[Link]:
     """Fit each frame to those already placed, and then adjust them all.
 
@@ -86,8 +94,7 @@ def _tie_together(
         sighting.shift_m = _expected_shift_m(offsets_m, shifts_m[:index], clearance_m)
         sighting.stretch = 1
         others = neighbours[index]
-        tie = others and search([*map(placed_patch, others)], patch_of(sighting, cell_m))
-        if tie:
+        if others and (tie := search([*map(placed_patch, others)], patch_of(sighting, cell_m))):
             sighting.stretch = 1 + _STRETCH_KEPT * (1 / tie.ratio - 1)
             arm_m = tie.second_m - sighting.shift_m - sighting.below_m
             sighting.shift_m = tie.first_m - sighting.below_m - sighting.stretch * arm_m
@@ -112,7 +119,8 @@ def _expected_shift_m(offsets_m: Array, shifts_m: Array, clearance_m: float) -> 
 
 def _uncorrected(tie: Tie, first: Sighting, second: Sighting) -> Tie:
     first_m, second_m = first.uncorrected(tie.first_m), second.uncorrected(tie.second_m)
-    return Tie(first_m, second_m, tie.ratio * first.stretch / second.stretch, tie.spread_m)
+    ratio = tie.ratio * first.stretch / second.stretch
+    return replace(tie, first_m=first_m, second_m=second_m, ratio=ratio)
 
 
 def _describe(sightings: list[Sighting], links: list[Link], matched_on: str) -> list[str]:

@@ -21,6 +21,7 @@ from canopy_spray.survey.settings import SurveySettings
 from canopy_spray.survey.trees import Tree, find_trees
 
 _IMPLAUSIBLE_COVER = 0.85
+_HULL_BATCH = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,12 +103,14 @@ def _inside(trees: list[Tree], boundary: Any) -> list[Tree]:
 
 def _round(trees: list[Tree], zones: Zones) -> Any:
     """The convex hull of the zones."""
-    if zones.alleys:
-        points_m, margin_m = np.concatenate([zones.outline_m(tree) for tree in trees]), 0.0
-    else:
-        points_m, margin_m = np.concatenate([tree.outline_m for tree in trees]), zones.margin_m
-    corners = cv2.convexHull(np.column_stack([points_m.real, points_m.imag]).astype(np.float32))
-    return MultiPoint(corners[:, 0].tolist()).convex_hull.buffer(margin_m, 3)
+    corners = np.zeros((0, 2), np.float32)
+    for start in range(0, len(trees), _HULL_BATCH):
+        batch = trees[start : start + _HULL_BATCH]
+        outlines_m = [zones.outline_m(tree) if zones.alleys else tree.outline_m for tree in batch]
+        points = np.concatenate(outlines_m).astype(np.complex64).view(np.float32).reshape(-1, 2)
+        corners = cv2.convexHull(np.vstack([corners, points]))[:, 0]
+    margin_m = 0.0 if zones.alleys else zones.margin_m
+    return MultiPoint(corners.tolist()).convex_hull.buffer(margin_m, 3)
 
 
 def _cover(canopy: CanopyMap) -> float:

@@ -64,6 +64,7 @@ class Tie:
     second_m: complex
     ratio: complex
     spread_m: float  # of the points behind it, which says how well `ratio` is known
+    agreement: float  # the share of the points tracked that bear it out
 
 
 def search(placed: list[Patch], new: Patch) -> Tie | None:
@@ -140,12 +141,13 @@ class _Match:
     first_px: Array
     second_px: Array
     warp: Array
+    agreement: float
 
     def tie(self, first_grid: Grid, second_grid: Grid) -> Tie:
         first_m = first_grid.points_m(*self.first_px.T)
         second_m = second_grid.points_m(*self.second_px.T)
         ratio = complex(self.warp[0, 0], self.warp[0, 1])
-        return Tie(first_m.mean(), second_m.mean(), ratio, float(first_m.std()))
+        return Tie(first_m.mean(), second_m.mean(), ratio, float(first_m.std()), self.agreement)
 
     def likeness(self) -> float:
         """The pictures' correlation, once warped together."""
@@ -175,4 +177,4 @@ def _match(first: Array, second: Array) -> _Match | None:
     agrees = agrees.ravel() > 0
     if agrees.sum() < max(_MIN_POINTS, _MIN_AGREEMENT * len(corners)):
         return None
-    return _Match(first, second, corners[agrees], tracked[agrees], warp)
+    return _Match(first, second, corners[agrees], tracked[agrees], warp, float(agrees.mean()))

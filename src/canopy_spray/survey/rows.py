@@ -11,6 +11,7 @@ from canopy_spray.survey.canopy_map import UNSEEN, CanopyMap
 
 MAX_GAP_TREES = 8
 _NEIGHBOURS = 24
+_SAMPLE_TREES = 5000
 _ROW_WIDTH = 0.3  # how far off its row a tree may stand, in tree spacings
 _MIN_REGULAR = 0.6  # the share of trees that must have a neighbour one spacing along the row
 
@@ -31,8 +32,9 @@ def find_rows(trees_m: Array, heading_deg: float | None = None) -> Rows | None:
     if len(trees_m) < 5:
         return None
     points = np.column_stack([trees_m.real, trees_m.imag])
-    nearest = cKDTree(points).query(points, min(_NEIGHBOURS + 1, len(points)))[1][:, 1:]
-    offsets_m = trees_m[nearest] - trees_m[:, None]
+    sample = slice(None, None, 1 + len(points) // _SAMPLE_TREES)
+    nearest = cKDTree(points).query(points[sample], min(_NEIGHBOURS + 1, len(points)))[1][:, 1:]
+    offsets_m = trees_m[nearest] - trees_m[sample, None]
     if heading_deg is None:
         along = _commonest_direction(offsets_m[:, 0])
     else:
@@ -60,7 +62,7 @@ def find_gaps(trees_m: Array, rows: Rows, canopy: CanopyMap) -> Array:
     turned = trees_m / rows.along / rows.tree_spacing_m
     # Squeezed along the rows, the nearest trees are those of the same row.
     points = np.column_stack([turned.real / 20, turned.imag])
-    nearest = cKDTree(points).query(points, min(_NEIGHBOURS, len(points)))[1]
+    nearest = cKDTree(points).query(points, min(MAX_GAP_TREES + 4, len(points)))[1]
     offsets = turned[nearest] - turned[:, None]
     half_width = max(_ROW_WIDTH, 0.6 / rows.tree_spacing_m)
     ahead = np.where((offsets.real > 0) & (abs(offsets.imag) < half_width), offsets.real, np.inf)

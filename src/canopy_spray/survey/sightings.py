@@ -21,6 +21,7 @@ _PICTURE_WIDTH_PX = 320
 _LATTICE_CELLS = 12  # the lens is modelled exactly this often, and interpolated between
 _MAX_REACH = 1.6  # ground further out than this many heights is seen too obliquely to use
 _NADIR_REACH = 0.35  # a frame's weight falls to 1/e this many heights from below the camera
+_UNFAMILIAR_WEIGHT = 0.1
 _SOFT_EDGE = 0.16  # sharpness: a crisp edge gives 1/4, and a smooth slope 1/16
 
 
@@ -35,6 +36,7 @@ class Sighting:
     crown_level: Level
     belief_jpeg: Array = field(repr=False)
     picture_jpeg: Array = field(repr=False)
+    is_unfamiliar: bool = False
     shift_m: complex = 0
     stretch: complex = 1  # a scale and a turn
 
@@ -90,6 +92,7 @@ class Sighting:
         from_edge = 0.5 - np.maximum(abs(across - 0.5), abs(down - 0.5))
         reach = abs(offset_m) / self.clearance_m
         weight = np.exp(-((reach / _NADIR_REACH) ** 2)) * np.clip(from_edge / 0.1, 0.01, 1)
+        weight *= _UNFAMILIAR_WEIGHT if self.is_unfamiliar else 1
         weight *= (reach < _MAX_REACH) & self._is_unfolded(column, row)
 
         def fine(lattice: Array) -> Array:
@@ -139,10 +142,13 @@ def look_at(shots: Shots, segmenter: Segmenter, progress: Progress) -> list[Sigh
         placed, image, picture, sharp = decoded
         pixel_m = _frame_width_m(placed, shots.crown_level) / image.shape[1]
         sight = segmenter.look(image, pixel_m)
-        if sight.doubt:
+        # A valve cannot wait for a second opinion, but a map gets one from whoever reads it.
+        is_unfamiliar = sight.doubt == "unfamiliar"
+        if sight.doubt and not is_unfamiliar:
             dropped[sight.doubt] += 1
             continue
-        sightings.append(Sighting(placed, shots.crown_level, _pack(sight.belief, 90), picture))
+        belief = _pack(sight.belief, quality=90)
+        sightings.append(Sighting(placed, shots.crown_level, belief, picture, is_unfamiliar))
         sharpness.append(sharp)
     if sightings:
         is_sharp = np.array(sharpness) >= min(0.5 * float(np.median(sharpness)), _SOFT_EDGE)
@@ -151,12 +157,16 @@ def look_at(shots: Shots, segmenter: Segmenter, progress: Progress) -> list[Sigh
     causes = ", ".join(f"{count} {cause}" for cause, count in dropped.items())
     if not sightings:
         raise first_error or InputError(
-            f"no frame can be used ({causes or 'none could be read'}); fly again in even light, "
-            "or teach a model on frames from this flight"
+            f"no frame can be used ({causes or 'none could be read'}); fly again in even light"
         )
     if dropped:
         example = f" The first unreadable one: {first_error}." if first_error else ""
         shots.notes.append(f"Frames dropped, of {shots.count}: {causes}.{example}")
+    if unfamiliar := sum(one.is_unfamiliar for one in sightings):
+        shots.notes.append(
+            f"{unfamiliar} of {len(sightings)} frames look unlike those that the model was taught "
+            "on, and count for less. If outlines are wrong, teach on frames from this flight."
+        )
     return sightings
 
 

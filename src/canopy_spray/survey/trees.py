@@ -143,4 +143,4 @@ def _outline_m(crown: Mask, grid: Grid) -> Array:
     corners = cv2.approxPolyDP(contour, 0.9, True)[:, 0]
     outline_m = grid.points_m(*np.resize(corners, (max(len(corners), 3), 2)).T)
     # A contour runs through the middles of the outermost cells.
-    return grown_outline(outline_m, grid.cell_m / 2, mitred=True)
+    return grown_outline(outline_m, grid.cell_m / 2, mitred=True).astype(np.complex64)
