@@ -28,7 +28,7 @@ _DESCRIPTION_SIZE = 16
 _MOST_PATCHES = 2048
 _COPIES = 24
 # A drone sees far more kinds of ground than two frames hold.
-_USUAL_LIMIT = {"side": 0.25, "aerial": 0.35}
+_USUAL_LIMIT = {"side": 0.245, "aerial": 0.35}
 _BEYOND_TAUGHT = 1.2
 _BARE_SHARE = 0.02
 

@@ -17,7 +17,7 @@ _RATE = 0.01
 _DECAY = 0.1
 # A few frames from above hold few crowns: longer training only learns them by heart, and a crown
 # of a new kind is more often missed than imagined.
-_MOST_STEPS = {"aerial": 800, "side": 2400}
+_MOST_STEPS = {"aerial": 800, "side": 1800}
 _CANOPY_WEIGHT = {"aerial": 1.4, "side": 1.0}
 
 
