@@ -93,7 +93,7 @@ class Track:
     @property
     def rpy_rad(self) -> Array:
         """(n, 3) ROS roll, pitch and yaw of the camera body, in east, north, up."""
-        return np.column_stack(np.radians([self.roll_deg, -self.pitch_deg, 90 - self.heading_deg]))
+        return np.asarray(np.radians([self.roll_deg, -self.pitch_deg, 90 - self.heading_deg]).T)
 
 
 @dataclass(frozen=True, eq=False)

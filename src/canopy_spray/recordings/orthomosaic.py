@@ -78,7 +78,8 @@ class Orthomosaic:
         if not has_data.any():
             return None
         read_px = (file_px - first) * read_size / size
-        to_read = cv2.getAffineTransform(*(np.float32(p[:3] - 0.5) for p in (window_px, read_px)))
+        source, target = ((points[:3] - 0.5).astype(np.float32) for points in (window_px, read_px))
+        to_read = cv2.getAffineTransform(source, target)
         linear, nearest = (f | cv2.WARP_INVERSE_MAP for f in (cv2.INTER_LINEAR, cv2.INTER_NEAREST))
         return (
             cv2.warpAffine(pixels, to_read, (side, side), None, linear, cv2.BORDER_REFLECT),
@@ -112,8 +113,11 @@ def _apply(transform: rasterio.Affine, x: Array, y: Array) -> tuple[Array, Array
 
 def _not_blank(pixels: Image) -> Mask:
     """Many exports mark no no-data value, and just paint the outside black or white."""
-    blank = cv2.inRange(pixels, (0, 0, 0), (0, 0, 0)) | cv2.inRange(pixels, (255,) * 3, (255,) * 3)
-    return ~cv2.morphologyEx(blank, cv2.MORPH_OPEN, _BLANK_PATCH) if blank.any() else ~blank
+    black, white = (cv2.inRange(pixels, (level,) * 3, (level,) * 3) for level in (0, 255))
+    blank = cv2.bitwise_or(black, white)
+    if blank.any():
+        blank = cv2.morphologyEx(blank, cv2.MORPH_OPEN, _BLANK_PATCH)
+    return cv2.bitwise_not(blank)
 
 
 def _mirror_into_gaps(pixels: Image, has_data: Mask) -> Image:
@@ -123,4 +127,5 @@ def _mirror_into_gaps(pixels: Image, has_data: Mask) -> Image:
     nearest = distance_transform_edt(has_data == 0, return_distances=False, return_indices=True)
     rows, columns = (2 * nearest - np.indices(has_data.shape)).astype(np.float32)
     extended = pixels[nearest[0], nearest[1]]
-    return cv2.remap(extended, columns, rows, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
+    mirrored = cv2.remap(extended, columns, rows, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
+    return np.asarray(mirrored)

@@ -46,7 +46,7 @@ class Terrain:
 
     def _cells(self, points_m: Array) -> Array:
         offsets_m = np.array([self._north - points_m.imag, points_m.real - self._west])
-        return offsets_m / self._cell_m - 0.5
+        return np.asarray(offsets_m / self._cell_m - 0.5)
 
     def _read(self, path: Path, local: LocalFrame, height: int, width: int) -> Array:
         with open_geotiff(path) as dataset:

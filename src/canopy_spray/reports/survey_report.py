@@ -95,7 +95,7 @@ def _histogram(widths_m: Array) -> list[dict[str, float]]:
 def _rates(prescription: Prescription) -> dict[str, Any]:
     top_l_ha = float(prescription.rate_l_ha.max())
     share = prescription.rate_l_ha / (top_l_ha or 1)
-    pale, deep = np.float32([247, 230, 208]), np.float32([160, 82, 16])
+    pale, deep = np.array([[247, 230, 208], [160, 82, 16]], np.float32)
     picture = (pale + share[..., None] * (deep - pale)).astype(np.uint8)
     picture[share == 0], picture[~prescription.is_inside] = 225, 255
     return {"picture": data_uri(picture, "png"), "top_l_ha": top_l_ha}

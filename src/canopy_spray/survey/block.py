@@ -103,7 +103,7 @@ def _inside(trees: list[Tree], boundary: Any) -> list[Tree]:
 
 def _round(trees: list[Tree], zones: Zones) -> Any:
     """The convex hull of the zones."""
-    corners = np.zeros((0, 2), np.float32)
+    corners: Array = np.zeros((0, 2), np.float32)
     for start in range(0, len(trees), _HULL_BATCH):
         batch = trees[start : start + _HULL_BATCH]
         outlines_m = [zones.outline_m(tree) if zones.alleys else tree.outline_m for tree in batch]
@@ -115,7 +115,7 @@ def _round(trees: list[Tree], zones: Zones) -> Any:
 
 def _cover(canopy: CanopyMap) -> float:
     sample = canopy.belief[::4, ::4]
-    return float(np.count_nonzero(sample >= 128) / max(np.count_nonzero(sample), 1))
+    return int(np.count_nonzero(sample >= 128)) / max(int(np.count_nonzero(sample)), 1)
 
 
 def _unseen_share(canopy: CanopyMap, boundary: Any) -> float:

@@ -98,7 +98,7 @@ def _log_odds(likeness: float, distance_m: float) -> float:
 def find_tie(first: Patch, second: Patch) -> Tie | None:
     """Tie two frames that already lie within a few cells of each other."""
     match = _match(_cut(first, second.grid), second.detail)
-    return match and match.tie(second.grid, second.grid)
+    return match.tie(second.grid, second.grid) if match else None
 
 
 def _cut(patch: Patch, grid: Grid) -> Array:
@@ -167,14 +167,14 @@ def _match(first: Array, second: Array) -> _Match | None:
     corners = cv2.goodFeaturesToTrack(ours, 40, 0.05, 7, mask=core, blockSize=5)
     if corners is None or len(corners) < _MIN_POINTS:
         return None
-    tracked, is_found, _ = cv2.calcOpticalFlowPyrLK(  # type: ignore[call-overload]
+    tracked, is_found, _ = cv2.calcOpticalFlowPyrLK(
         ours, theirs, corners, None, winSize=window, maxLevel=1
     )
     corners, tracked = (points[is_found > 0].astype(float) for points in (corners, tracked))
     if len(corners) < _MIN_POINTS:
         return None
-    warp, agrees = cv2.estimateAffinePartial2D(corners, tracked, ransacReprojThreshold=1.2)
-    agrees = agrees.ravel() > 0
+    warp, inliers = cv2.estimateAffinePartial2D(corners, tracked, ransacReprojThreshold=1.2)
+    agrees = inliers.ravel() > 0
     if agrees.sum() < max(_MIN_POINTS, _MIN_AGREEMENT * len(corners)):
         return None
     return _Match(first, second, corners[agrees], tracked[agrees], warp, float(agrees.mean()))

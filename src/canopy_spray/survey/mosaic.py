@@ -44,7 +44,7 @@ def _blend(shots: Shots, sightings: list[Sighting]) -> CanopyMap:
         elif near:
             canvas[box] = _belief(near, tile)
 
-    jobs = [(belief, grid, box) for box in grid.tiles(_TILE_CELLS)]
+    jobs: list[tuple[Array, Grid, Box]] = [(belief, grid, box) for box in grid.tiles(_TILE_CELLS)]
     jobs += [(picture, picture_grid, box) for box in picture_grid.tiles(_TILE_CELLS)]
     list(in_parallel(paint, jobs))
     return CanopyMap(shots.local, grid, belief, picture_grid, picture, shots.notes, len(sightings))

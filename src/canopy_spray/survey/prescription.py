@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from canopy_spray.survey.trees import Tree, grown_outline
 RATE_STEPS = 10  # a terminal copes with few distinct rates
 MAX_CELLS = 2_400_000  # as plain float32 this stays under the 10 MB that an Agras accepts
 _FINEST_CELL_M = 0.25
+_ZONES_AT_ONCE = 5000  # rasterio holds all that it is given as Python lists
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +115,8 @@ def prescribe(
     if not is_constant:
         # On a coarse grid a small tree could fall between the middles of the cells.
         shapes = _zone_shapes(trees, rates_l_ha, zones, local)
-        features.rasterize(shapes, out=rate_l_ha, transform=transform, all_touched=cell_m > 0.5)
+        while batch := list(islice(shapes, _ZONES_AT_ONCE)):
+            features.rasterize(batch, out=rate_l_ha, transform=transform, all_touched=cell_m > 0.5)
     middles = (Point(tree.position_m.real, tree.position_m.imag) for tree in trees)
     tree_litres = share * full_l_m2 * area_m2 * list(map(prep(boundary).contains, middles))
     return Prescription(

@@ -74,7 +74,7 @@ def find_gaps(trees_m: Array, rows: Rows, canopy: CanopyMap) -> Array:
     gaps_m = np.concatenate(places_m)
     around_m = gaps_m[:, None] + _ROW_WIDTH * rows.tree_spacing_m * np.array([0, 1, 1j, -1, -1j])
     belief = canopy.belief_at(around_m)
-    return gaps_m[(belief != UNSEEN).all(axis=1) & (belief[:, 0] < 128)]
+    return np.asarray(gaps_m[(belief != UNSEEN).all(axis=1) & (belief[:, 0] < 128)])
 
 
 def _commonest_direction(offsets_m: Array) -> complex:

@@ -108,7 +108,7 @@ def _free_lone_trees(labels: Array, canopy: Mask, cell_m: float) -> Array:
     reach = 2 * round(_CLEAR_M / cell_m / 2) + 1
     count, patches = cv2.connectedComponents(cv2.dilate(canopy, np.ones((reach, reach), np.uint8)))
     at = np.flatnonzero(canopy)
-    patch, label = patches.ravel()[at], labels.ravel()[at]
+    patch, label = np.asarray(patches, int).ravel()[at], labels.ravel()[at]
     pairs, sizes = np.unique(label.astype(np.int64) * count + patch, return_counts=True)
     by_size = pairs[np.argsort(-sizes)]
     crowns, largest = np.unique(by_size // count, return_index=True)
