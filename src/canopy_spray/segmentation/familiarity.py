@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from canopy_spray.arrays import Array, Image, Mask
@@ -28,7 +29,7 @@ _DESCRIPTION_SIZE = 16
 _MOST_PATCHES = 2048
 _COPIES = 24
 # A drone sees far more kinds of ground than two frames hold.
-_USUAL_LIMIT = {"side": 0.245, "aerial": 0.35}
+_USUAL_LIMIT = {"side": 0.2, "aerial": 0.28}
 _BEYOND_TAUGHT = 1.2
 _BARE_SHARE = 0.02
 
@@ -91,7 +92,10 @@ def _describe(planes: Array) -> Array:
     lopsided = _patch_means(contrast * size) / (power[1:] + 0.02)
     sparse = np.log((power + 0.01) / (amount[[0, -2, -1]] ** 2 + 0.01))
     weak = np.vstack([overall, means[LIGHT], means[COLOUR]])
-    return np.vstack([detail - overall, lopsided / 2, sparse / 2, weak / 10, means[ROW] / 6]).T
+    parts = [detail - overall, 0.8 * lopsided, 0.8 * sparse, 0.04 * weak, 0.25 * means[ROW]]
+    grid = np.vstack(parts).T.reshape(planes.shape[1] // _PATCH_PX, -1, _DESCRIPTION_SIZE)
+    # One patch holds too few leaves to be typical, so each takes in its neighbours.
+    return cv2.blur(np.ascontiguousarray(grid), (3, 3)).reshape(-1, _DESCRIPTION_SIZE)
 
 
 def _patch_means(planes: Array) -> Array:
