@@ -33,7 +33,7 @@ LIBRARIES = [
     "rasterio",
     "pyshp",
 ]
-BAGS = ["rosbags>=0.11,<0.12"]
+BAGS = ["rosbags>=0.11,<0.12", "lz4", "backports.zstd; python_version < '3.14'"]
 ROS_WHEELS = [
     "ros-jazzy-rclpy[fastrtps]",
     *(f"ros-jazzy-{kind}-msgs" for kind in ("sensor", "nav", "diagnostic", "visualization")),

@@ -4,6 +4,7 @@ test/live runs them under launch_testing, and under `canopy-spray run`.
 """
 
 import signal
+import time
 from functools import partial
 
 import numpy as np
@@ -97,8 +98,9 @@ def a_bad_picture_closes_the_valves(rig):
 
 
 def signal_node(rig, name, number):
-    """Signal a node in mid-spray. Gives the time at which the valves closed."""
+    """Signal a node in mid-spray. Gives the times of the signal and of the valves' closing."""
     process = rig.process(name)
+    sent_s = time.monotonic()
     process.send_signal(number)
     try:
         closed_s = rig.peer.wait_for(CLOSED)
@@ -109,7 +111,7 @@ def signal_node(rig, name, number):
         rig.process(name, other_than=process)
         if name == "spray_control":
             rig.health(name, "disarmed")
-    return closed_s
+    return sent_s, closed_s
 
 
 def a_signalled_node_closes_the_valves(rig, name):

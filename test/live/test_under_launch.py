@@ -1,4 +1,4 @@
-"""The live scenarios on launch/drone.launch.py. `colcon test` runs it, and so does `launch_test`."""
+"""The live scenarios on launch/drone.launch.py, for `colcon test` or `launch_test`."""
 
 import sys
 import tempfile
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-launch_testing = pytest.importorskip("launch_testing", reason="launch_testing is not installed")
+pytest.importorskip("launch_testing", reason="launch_testing is not installed")
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import launch_testing.actions

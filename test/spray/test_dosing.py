@@ -125,7 +125,8 @@ def test_unseen_ground_is_not_sprayed():
 def test_the_map_does_not_mistake_a_far_place_for_one_that_it_saw():
     drive = drone({"limits.camera_timeout_s": 5, "limits.max_speed_m_s": 15})
     drive.go(1)
-    drive.cells = lambda side, cells=drive.cells(0): cells
+    first_cells = drive.cells(0)
+    drive.cells = lambda _: first_cells
     assert set(drive.go(102.4 / 10, 10).reasons) == {"unseen"}
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import cv2
 import numpy as np
 from shapely.errors import ShapelyError
-from shapely.geometry import box, shape
-from shapely.ops import transform, unary_union
+from shapely.geometry import box, mapping, shape
+from shapely.ops import unary_union
 from shapely.validation import explain_validity
 
 from canopy_spray.arrays import Array
@@ -52,13 +52,21 @@ class Zones:
         self._clearance_m: Array = np.zeros((_WINDOW_PX, _WINDOW_PX), np.float32)
 
     def _in_metres(self, geometry: Any) -> Any:
-        projected = transform(lambda x, y, *_: self.frame.to_metres(y, x), geometry)
-        if not np.all(np.abs(projected.bounds) < _MAX_SPAN_M):
+        # By hand: Humble's Shapely and today's have no transform function in common.
+        def project(place: Any) -> Any:
+            if isinstance(place[0], float):
+                return self.frame.to_metres(place[1], place[0])
+            return [project(part) for part in place]
+
+        if hasattr(geometry, "geoms"):
+            return unary_union([self._in_metres(part) for part in geometry.geoms])
+        places_m = project(mapping(geometry)["coordinates"])
+        if not np.abs(np.vstack(places_m)).max() < _MAX_SPAN_M:
             raise InputError(
                 f"the zones are over {_MAX_SPAN_M // 1000} km apart; keep those of one farm, and "
                 "check that longitude comes before latitude"
             )
-        return projected
+        return shape({"type": geometry.geom_type, "coordinates": places_m})
 
     def is_near(self, place_m: complex) -> bool:
         """Whether these zones can be for a vehicle here, and are not swapped or another farm's."""
