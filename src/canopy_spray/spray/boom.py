@@ -30,24 +30,23 @@ class Landing:
 
 
 class Motion:
-    """The newest pose with a smoothed acceleration."""
+    """The newest pose, with its velocity and a smoothed acceleration as forward + i left.
+
+    In that frame a steady turn has no acceleration, so the smoothing does not delay it.
+    """
 
     def __init__(self, pose: Pose, before: "Motion | None" = None) -> None:
         self.pose = pose
         self.forward = complex(math.cos(pose.heading_rad), math.sin(pose.heading_rad))
-        self.velocity_m_s = complex(pose.velocity_m_s[0], pose.velocity_m_s[1])
-        self.forward_m_s = (self.velocity_m_s / self.forward).real
-        self.acceleration_m_s2, self.forward_m_s2 = 0j, 0.0
+        self.velocity_m_s = complex(pose.velocity_m_s[0], pose.velocity_m_s[1]) / self.forward
+        self.forward_m_s = self.velocity_m_s.real
+        self.acceleration_m_s2 = 0j
         if before:
             step_s = pose.stamp_s - before.pose.stamp_s
             change_m_s = self.velocity_m_s - before.velocity_m_s
             if abs(change_m_s) < _MAX_ACCELERATION_M_S2 * step_s + 0.3:
-                span_s = _SMOOTHING_S + step_s
-                gain_m_s = self.forward_m_s - before.forward_m_s
-                self.acceleration_m_s2 = (
-                    before.acceleration_m_s2 * _SMOOTHING_S + change_m_s
-                ) / span_s
-                self.forward_m_s2 = (before.forward_m_s2 * _SMOOTHING_S + gain_m_s) / span_s
+                kept_m_s = before.acceleration_m_s2 * _SMOOTHING_S
+                self.acceleration_m_s2 = (kept_m_s + change_m_s) / (_SMOOTHING_S + step_s)
 
 
 class Boom:
@@ -76,12 +75,15 @@ class Boom:
         pose = motion.pose
         ahead_s = self._lags_s + (now_s - pose.stamp_s)
         yaw_rad_s = pose.spin_rad_s[2]
-        turn = np.exp(1j * yaw_rad_s * ahead_s)
+        half_turn = np.exp(0.5j * yaw_rad_s * ahead_s)
+        turn = half_turn * half_turn
         x_m, y_m, z_m = pose.rotation @ self._mount_m
         arm_m = x_m + 1j * y_m + 1j * motion.forward * self.throw_m
-        travel_m = (motion.velocity_m_s + motion.acceleration_m_s2 / 2 * ahead_s) * ahead_s
+        mean_m_s = motion.velocity_m_s + motion.acceleration_m_s2 / 2 * ahead_s
+        travel_m = mean_m_s * ahead_s * motion.forward * half_turn  # along the arc's chord
         bound_m_s = _MAX_SPEED_CHANGE * abs(motion.forward_m_s)
-        gain_m_s = np.minimum(np.maximum(motion.forward_m_s2 * ahead_s, -bound_m_s), bound_m_s)
+        gain_m_s = motion.acceleration_m_s2.real * ahead_s
+        gain_m_s = np.minimum(np.maximum(gain_m_s, -bound_m_s), bound_m_s)
         speed_m_s = motion.forward_m_s + gain_m_s - yaw_rad_s * self._mount_m[1]
         return Landing(
             pose.xy_m + travel_m + arm_m * turn,
