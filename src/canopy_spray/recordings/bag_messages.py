@@ -6,8 +6,12 @@ import numpy as np
 
 from canopy_spray.arrays import Array
 from canopy_spray.canopy.camera import Camera
-from canopy_spray.canopy.rotations import to_quaternion
+from canopy_spray.canopy.pose import Pose
 from canopy_spray.recordings.bag_writer import header, message_type
+from canopy_spray.spray.georeference import Fix
+from canopy_spray.wiring.writing import Messages
+
+MESSAGES = Messages(lambda name, /, **fields: message_type(name)(**fields))
 
 
 def geometry(name: str, *fields: Any) -> Any:
@@ -18,31 +22,16 @@ def odometry(
     stamp_ns: int, position_m: Array, rotation: Array, linear_m_s: Array, angular_rad_s: Array
 ) -> Any:
     """Both velocities are in the body frame."""
-    position = geometry("Point", *position_m.tolist())
-    pose = geometry("Pose", position, geometry("Quaternion", *to_quaternion(rotation)))
-    rates = (geometry("Vector3", *rate.tolist()) for rate in (linear_m_s, angular_rad_s))
-    return message_type("nav_msgs/msg/Odometry")(
-        header(stamp_ns, "odom"),
-        "base_link",
-        geometry("PoseWithCovariance", pose, np.zeros(36)),
-        geometry("TwistWithCovariance", geometry("Twist", *rates), np.zeros(36)),
+    pose = Pose(
+        stamp_ns / 1e9, position_m, rotation, rotation @ linear_m_s, rotation @ angular_rad_s
     )
+    return MESSAGES.odometry(header(stamp_ns, "odom"), pose)
 
 
-def fix(
-    stamp_ns: int, latitude_deg: float, longitude_deg: float, sigma_m: float | None = None
-) -> Any:
-    """With no altitude. Without `sigma_m`, the accuracy is marked as unknown."""
-    status, kind = (message_type(f"sensor_msgs/msg/NavSat{part}") for part in ("Status", "Fix"))
-    return kind(
-        header(stamp_ns, "base_link"),
-        status(status.STATUS_FIX, status.SERVICE_GPS),
-        float(latitude_deg),
-        float(longitude_deg),
-        np.nan,
-        np.eye(3).ravel() * (sigma_m or 0.0) ** 2,
-        kind.COVARIANCE_TYPE_UNKNOWN if sigma_m is None else kind.COVARIANCE_TYPE_DIAGONAL_KNOWN,
-    )
+def fix(stamp_ns: int, latitude_deg: float, longitude_deg: float, sigma_m: float = 0.0) -> Any:
+    """Without `sigma_m`, the accuracy is marked as unknown."""
+    place = Fix(stamp_ns / 1e9, latitude_deg, longitude_deg, error_m=sigma_m)
+    return MESSAGES.fix(header(stamp_ns, "base_link"), place)
 
 
 def camera_info(stamp_ns: int, camera: Camera, frame_id: str = "camera") -> Any:
