@@ -56,7 +56,7 @@ class Coverage:
         share = np.count_nonzero(sprayed, axis=1) / points_m.shape[1]
         mostly = share > np.where(self._covered, _ON_BELOW, _OFF_ABOVE)
         self._covered = np.where(self._boom.down, mostly, share > 0)
-        return self._covered
+        return np.asarray(self._covered)
 
     def note(self, centre_m: Array, forward: complex, spraying: Array, travelled_m: float) -> None:
         """Record one tick. `travelled_m` is the vehicle's odometer."""

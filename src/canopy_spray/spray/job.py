@@ -88,7 +88,7 @@ class Job:
         needed_m = abs(landing.centre_m[0] - landing.centre_m[1]) / 2 + self._spread_gap_m
         needed_m += abs(landing.speed_m_s[0]) * 2 * TICK_S + _SWERVE_M_S2 / 2 * lag_s**2
         self._forbidden = clearance_m.min(axis=(0, 2)) < needed_m + _REOPEN_M * self._forbidden
-        return self._forbidden
+        return np.asarray(self._forbidden)
 
     def already_sprayed(self, field_m: Array, forward: complex) -> Array:
         # Without a fix, coverage is kept in odom and lasts only as long as odom does.
