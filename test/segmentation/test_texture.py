@@ -99,8 +99,14 @@ def test_bare_ground_is_empty_and_not_doubted(model, ground):
     assert not model.look(ground).doubt
 
 
-def test_a_leaf_over_the_lens_is_unfamiliar(model):
-    assert model.look(np.full((270, 480, 3), LEAF, np.uint8)).doubt == "unfamiliar"
+def test_a_strange_row_in_which_nothing_is_found_is_not_taken_for_bare_ground():
+    taught = [grove(seed).image[:256] for seed in (0, 1)]
+    familiarity = Familiarity.teach(taught, "side", np.random.default_rng(0))
+    strange = np.random.default_rng(0).integers(60, 200, taught[0].shape, np.uint8)
+    against_the_sky = np.vstack([np.full_like(strange[:64], 250), strange[64:] // 3])
+    nothing = np.zeros((128, 240), np.uint8)
+    assert familiarity.unfamiliar(frame_planes(against_the_sky, "side"), nothing, "side")
+    assert not familiarity.unfamiliar(frame_planes(strange, "side"), nothing, "side")
 
 
 def test_a_black_frame_is_dark_and_not_bare(model):
@@ -118,12 +124,13 @@ def test_another_vineyard_is_unfamiliar_and_the_taught_one_is_not(shared_data):
         assert {distance > taught.limit for distance in distances} == {unfamiliar}
 
 
-def test_olives_on_greener_grass_are_found(shared_data):
+def test_olives_on_greener_grass_are_found_and_a_leaf_on_the_lens_is_doubted(shared_data):
     site = shared_data / "sites/aerial/olive-2"
     model = teach("texture", read_labelled(site / "teach"), "aerial")
     (path,) = (site / "test/masks").iterdir()
     (photo,) = (site / "test/images").iterdir()
     assert Counts.of(model(read_image(photo)), read_image(path)[..., 0]).f1 > 92
+    assert model.look(np.full((270, 480, 3), LEAF, np.uint8)).doubt == "unfamiliar"
 
 
 def test_two_threads_at_once_see_what_one_does(model):

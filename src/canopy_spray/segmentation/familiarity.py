@@ -32,6 +32,7 @@ _COPIES = 24
 _USUAL_LIMIT = {"side": 0.2, "aerial": 0.28}
 _BEYOND_TAUGHT = 1.2
 _BARE_SHARE = 0.02
+_PLAIN_LIGHT = 0.4  # patches' brightness varies by about 30%
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +67,8 @@ class Familiarity:
         nearest = np.sort(squares.min(axis=1) + np.einsum("ij,ij->i", patches, patches))
         return math.sqrt(max(0.0, nearest[len(nearest) // 2]))
 
-    def unfamiliar(self, planes: Array, belief: Mask) -> bool:
-        """Never so for a frame with no canopy: bare ground may be of any kind."""
-        bare = np.count_nonzero(belief > 127) < _BARE_SHARE * belief.size
-        return not bare and self.distance(planes) > self.limit
+    def unfamiliar(self, planes: Array, belief: Mask, view: View) -> bool:
+        return not _bare_ground(planes, belief, view) and self.distance(planes) > self.limit
 
     def arrays(self) -> dict[str, Array]:
         return {"patches": self.patches, "patch_limit": np.array(self.limit)}
@@ -78,6 +77,16 @@ class Familiarity:
     def from_arrays(cls, arrays: dict[str, Array]) -> "Familiarity":
         patches = arrays["patches"].astype(np.float32).reshape(-1, _DESCRIPTION_SIZE)
         return cls(patches, float(arrays["patch_limit"]))
+
+
+def _bare_ground(planes: Array, belief: Mask, view: View) -> bool:
+    """Ground of any kind is a good frame, taught or not.
+
+    From the side it must also look plain: a row in which the model finds nothing is no ground.
+    """
+    if np.count_nonzero(belief > 127) >= _BARE_SHARE * belief.size:
+        return False
+    return view == "aerial" or bool(_patch_means(planes[LIGHT][None]).std() < _PLAIN_LIGHT)
 
 
 def _describe(planes: Array) -> Array:

@@ -44,7 +44,7 @@ class Texture(TaughtSegmenter):
         log_odds = forward(self.weights, planes).log_odds
         belief = cv2.convertScaleAbs(np.tanh(log_odds / 4), alpha=127.5, beta=127.5)
         doubt = self.trust.doubt(frame)
-        if not doubt and self.familiarity.unfamiliar(planes, belief):
+        if not doubt and self.familiarity.unfamiliar(planes, belief, self.view):
             doubt = "unfamiliar"
         return Sight(belief, doubt)
 
