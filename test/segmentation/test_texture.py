@@ -124,13 +124,19 @@ def test_another_vineyard_is_unfamiliar_and_the_taught_one_is_not(shared_data):
         assert {distance > taught.limit for distance in distances} == {unfamiliar}
 
 
-def test_olives_on_greener_grass_are_found_and_a_leaf_on_the_lens_is_doubted(shared_data):
+def test_olives_on_greener_grass_are_found(shared_data):
     site = shared_data / "sites/aerial/olive-2"
     model = teach("texture", read_labelled(site / "teach"), "aerial")
     (path,) = (site / "test/masks").iterdir()
     (photo,) = (site / "test/images").iterdir()
     assert Counts.of(model(read_image(photo)), read_image(path)[..., 0]).f1 > 92
-    assert model.look(np.full((270, 480, 3), LEAF, np.uint8)).doubt == "unfamiliar"
+
+
+def test_a_leaf_on_the_lens_is_doubted_where_it_passes_for_canopy(shared_data):
+    model = teach("texture", read_labelled(shared_data / "sites/aerial/olive-7/teach"), "aerial")
+    leaf = np.full((270, 480, 3), LEAF, np.uint8)
+    assert model(leaf).any()
+    assert model.look(leaf).doubt == "unfamiliar"
 
 
 def test_two_threads_at_once_see_what_one_does(model):
