@@ -21,7 +21,12 @@ DRONE = {
     "dose": {"model": "canopy_area", "litres_per_ha": 200},
     "nozzles": {
         "names": ["left", "right"],
-        "x_m": 0, "y_m": [1, -1], "z_m": 0, "aim": "down", "width_m": 1, "max_flow_l_min": 6,
+        "x_m": 0,
+        "y_m": [1, -1],
+        "z_m": 0,
+        "aim": "down",
+        "width_m": 1,
+        "max_flow_l_min": 6,
     },
     "valve": {"open_lag_s": 0.2, "close_lag_s": 0.2},
 }

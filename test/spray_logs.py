@@ -44,7 +44,7 @@ def write_log(folder, *stretches, simulated=False, fix=True, start_s=START_S, **
             cover = both * (wanted > 0)
             spot = Spot(cover, 2 * both, FULL_L_MIN * both, place_m, both, place_m, 1j)
             flows = flow * both, flow / 4 * both, wanted * both
-            command = Command(stamp_s, *flows, [reason] * 2, spot, np.nan, 1)
+            command = Command(stamp_s, *flows, np.zeros(2), [reason] * 2, spot, np.nan, 1)
             lines.append(row_format.rows(command, ORIGIN if fix else None))
             stamp_s, north_m = stamp_s + TICK_S, north_m + 2 * TICK_S
     (folder / "flow.csv").write_text("".join(lines), "utf-8", newline="")

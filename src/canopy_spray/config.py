@@ -2,6 +2,8 @@
 others'.
 """
 
+import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -31,6 +33,7 @@ KINDS: dict[str, Any] = {  # in the order in which they can be built
     "pruning_board": BoardSettings,
 }
 Values = dict[str, Any]
+_TOPIC_NAME = re.compile(r"(~?/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*|", re.ASCII)
 
 
 def kind_of(node_name: str) -> str | None:
@@ -42,7 +45,7 @@ def kind_of(node_name: str) -> str | None:
 class Config:
     source: str
     sections: dict[str, Any]  # settings by node name
-    use_sim_time: bool = False
+    simulated: set[str]  # the nodes with use_sim_time
 
     def of_type(self, settings: Any) -> dict[str, Any]:
         return {name: one for name, one in self.sections.items() if isinstance(one, settings)}
@@ -87,8 +90,8 @@ def load_config(
     sections += [(name, values, Path()) for name, values in (overrides or {}).items()]
     with _naming(source):
         values = _merge(sections)
-        use_sim_time = any([one.pop("use_sim_time", False) is True for one in values.values()])  # noqa: C419
-        config = Config(source, {}, use_sim_time)
+        simulated = {name for name, own in values.items() if own.pop("use_sim_time", None) is True}
+        config = Config(source, {}, simulated)
         for kind, settings in KINDS.items():
             for name in (name for name in values if kind_of(name) == kind):
                 own = values[name]
@@ -98,6 +101,7 @@ def load_config(
                 with _naming(name):
                     defaults = _defaults(name, kind, config, values)
                     config.sections[name] = build(settings, defaults | own)
+                    _check_topic_names(own)
         _check_together(config)
     return config
 
@@ -115,7 +119,8 @@ def _merge(sections: list[tuple[str, Values, Path]]) -> dict[str, Values]:
     for name, values, folder in sections:
         if name != EVERY_NODE and name not in merged:
             # Other packages' nodes may share the file, but not under a name close to ours.
-            if get_close_matches(name.lower(), KINDS, cutoff=0.7):
+            close = get_close_matches(name.lower(), KINDS, cutoff=0.7)
+            if close and values.keys() & {one.name for one in declarations(KINDS[close[0]])}:
                 raise InputError(f"unknown section {name}; {suggest(name.lower(), KINDS)}")
             continue
         unused = set(values) - {"use_sim_time"}
@@ -123,7 +128,7 @@ def _merge(sections: list[tuple[str, Values, Path]]) -> dict[str, Values]:
             kinds = {one.name: one.kind for one in declarations(KINDS[str(kind_of(node))])}
             for key, value in values.items():
                 if kinds.get(key) is Path and isinstance(value, str | Path):
-                    value = (folder / Path(value).expanduser()).resolve() if value else None
+                    value = (folder / os.path.expanduser(value)).resolve() if value else None  # noqa: PTH111
                 if name != EVERY_NODE or key in kinds or key == "use_sim_time":
                     merged[node][key] = value
                     unused.discard(key)
@@ -190,6 +195,14 @@ def _control_defaults(built: Config) -> Values:
         if state := {"dji": "display_mode", "mavros": "state"}.get(vehicle.preset):
             defaults |= {"autopilot.kind": vehicle.preset, "autopilot.topic": vehicle.topic(state)}
     return defaults
+
+
+def _check_topic_names(values: Values) -> None:
+    for key, value in values.items():
+        if key.startswith("topics.") or key.endswith("topic"):
+            for name in value if isinstance(value, list) else [value]:
+                if name and not _TOPIC_NAME.fullmatch(name.rstrip("/" * key.endswith("prefix"))):
+                    raise InputError(f"{key} is {name!r}; a topic takes letters, digits, _ and /")
 
 
 def _aim(camera: CameraSettings) -> str:

@@ -37,15 +37,20 @@ def read_sections(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     reader.Constructor = _Constructor
     try:
         document = reader.load(path.read_bytes())
-    except YAMLError as error:
+    except (YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{path}, line {mark.line + 1}" if mark else str(path)
-        problem = getattr(error, "problem", None) or "it is not UTF-8 text"
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         raise InputError(
             f"{where}: {problem}; save it as UTF-8, indent with spaces and set each key once"
         ) from error
     try:
-        yield from _sections(document, "")
+        namespaces: dict[str, str] = {}
+        for key, values in _sections(document, ""):
+            namespace, _, name = key.strip("/ ").rpartition("/")
+            if namespaces.setdefault(name, namespace) != namespace:
+                raise InputError(f"{name} is in two namespaces; keep one sprayer to a file")
+            yield name, values
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except RecursionError as error:
@@ -60,8 +65,8 @@ def _sections(level: object, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
         )
     for key, inner in level.items():
         if key != _KEY:
-            yield from _sections(inner, str(key))
+            yield from _sections(inner, f"{name}/{key}".replace("//", "/"))
         elif isinstance(inner, Mapping):
-            yield name.rstrip("/").rpartition("/")[2].strip(), flatten(inner)
+            yield name, flatten(inner)
         else:
             raise InputError(f"{name} has no parameters; indent them under {_KEY}")

@@ -5,7 +5,6 @@ made with `group` holds more of them under a dotted prefix. Checks across fields
 `__post_init__` and raise InputError.
 """
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from pathlib import Path
@@ -72,8 +71,8 @@ class Declaration:
         fits = isinstance(value, accepted.get(self.kind, self.kind))
         if not (whole and fits and (type(value) is bool) == (self.kind is bool)):
             raise InputError(f"{self.name} is {value!r}; write {self._expected(value)}")
-        if self.kind is float and not math.isfinite(value):
-            raise InputError(f"{self.name} is {value}; write a finite number")
+        if self.kind is float and not abs(value) < 1e300:
+            raise InputError(f"{self.name} is {str(value)[:20]}; write a finite number")
         if self.within and not self.within[0] <= value <= self.within[1]:
             raise InputError(f"{self.name} is {value}; write a value from {self.limits}")
         if self.choices:

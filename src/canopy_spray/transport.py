@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 OPEN_NETWORK = "CANOPY_SPRAY_OPEN_NETWORK"
+SUPERVISOR_PID = "CANOPY_SPRAY_SUPERVISOR_PID"  # a node ends when that process does
 _SEGMENT_BYTES = 2**26  # as in the profiles
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 

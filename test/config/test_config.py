@@ -63,7 +63,7 @@ def load(tmp_path):
         ("/**/", "/sprayer/"),
         ("\n", "\r\n"),
         ("    method:", "    model:\n    method:"),
-        ("/**/spray_control:", "/mavros:\n  ros__parameters: {a: 1}\n/**/spray_control:"),
+        ("/**/spray_control:", "/visual_odometry:\n  ros__parameters: {a: 1}\n/**/spray_control:"),
     ],
 )
 def test_a_file_as_people_type_it_reads_the_same(load, old, new):
@@ -94,6 +94,10 @@ def test_a_file_as_notepad_saves_it_reads_the_same(load, encoding):
         ("90.0", "-90.0", "does not look down"),
         ("90.0", "1.57", "does not look down"),
         (CLEAN, "", "no section"),
+        (CLEAN, CLEAN.replace("**", "a") + CLEAN.replace("**", "b"), "two namespaces"),
+        ("method: occ-k", "topics: {odom: wheel-odom}", "a topic takes"),
+        ("method: occ-k", "model: 2024-13-45", "month"),
+        ("200.0", "9" * 400, "finite"),
     ],
 )
 def test_a_mistake_is_named_in_one_line(load, old, new, words):

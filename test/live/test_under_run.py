@@ -2,13 +2,16 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 
+import psutil
 import pytest
 
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
-from live_rig import NODES, Rig
+from live_rig import CLOSED, NODES, Rig
 from live_scenarios import SCENARIOS
+from mavlink_peer import wait_until
 
 
 @pytest.fixture
@@ -36,6 +39,21 @@ def test_the_scenarios(rig, monkeypatch):
         finally:
             nodes.terminate()
     assert nodes.returncode == 0
+
+
+def test_nodes_do_not_outlive_a_killed_run(rig):
+    with subprocess.Popen(cli("run", "--config", rig.config)) as nodes:
+        rig.spray()
+        processes = [rig.process(name) for name in NODES]
+        nodes.kill()
+    rig.peer.wait_for(CLOSED)
+    wait_until(lambda: not any(map(is_running, processes)))
+
+
+def is_running(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def test_doctor_passes_a_good_sprayer_and_gives_the_fix_for_a_silent_camera(rig):
@@ -77,7 +95,6 @@ def test_the_dji_stream_is_asked_for_until_it_starts(rig):
     from std_srvs.srv import Trigger
 
     from canopy_spray.nodes.dji_stream import PatientCall
-    from mavlink_peer import wait_until
 
     calls = []
 

@@ -136,3 +136,17 @@ def test_an_odom_frame_in_utm_metres_is_as_exact():
     drive.go(6)
     place_m, flow = drive.delivered()
     assert (place_m - origin_m).real[flow > 1.2].min() == pytest.approx(6, abs=0.12)
+
+
+def test_bands_that_overlap_share_the_dose():
+    drive = drone({"nozzles": {"names": ["a", "b", "c"], "y_m": [0.5, 0, -0.5]}})
+    assert list(drive.go(1).flow_l_min) == pytest.approx([1.8, 1.2, 1.8])
+
+
+def test_small_crowns_get_pulses_too_and_the_driver_is_told():
+    changes = {"nozzles.max_flow_l_min": 30}
+    drive = drone(changes, cover=lambda place_m, _: place_m.real % 4 < 0.4)
+    status = Status(drive.controller)
+    status.update(drive.go(80, 1), 0.0)
+    assert 0.1 < drive.delivered()[1].mean() <= 0.15
+    assert status.under_dosing

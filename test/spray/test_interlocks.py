@@ -259,11 +259,40 @@ def test_a_lost_switch_stops_and_its_return_does_not_restart():
     assert held(drive.go(0.54)) == held(move(1500)) == "switch_lost"
 
 
-@pytest.mark.parametrize("pulse_us", [0, 65535])
-def test_a_receivers_no_signal_value_is_off(pulse_us):
+@pytest.mark.parametrize("pulse_us", [0, 1250, 65535])
+def test_a_senseless_switch_reading_stops_and_never_arms(pulse_us):
     _, move = with_switch()
     move(1000), move(2000)
-    assert held(move(pulse_us)) == "stopped"
+    assert held(move(pulse_us)) == held(move(2000)) == "switch_lost"
+
+
+def test_one_stray_off_reading_does_not_arm():
+    drive, move = with_switch()
+    move(1500)
+    drive.message = SimpleNamespace(channels=[1000, 1000])
+    drive.go(0.02)
+    assert held(move(1500)) == "disarmed"
+
+
+def test_a_fix_that_jumps_against_odometry_holds_flow_until_it_settles():
+    drive = spraying(has_fix=True)
+    drive.go(2)
+    drive.odom_origin_m = 30j
+    assert held(drive.go(0.1)) == held(drive.go(0.8)) == "fix_jump"
+    assert drive.go(0.4).flow_l_min.all()
+
+
+def test_a_fix_once_a_second_leaves_no_stripes():
+    drive = spraying()
+    drive.before_tick = lambda: drive.ticks % 50 or drive.inputs.add_fix(drive.fix(), drive.now_s)
+    drive.go(6)
+    assert all(command.flow_l_min.all() for command in drive.commands[50:])
+
+
+def test_a_twist_that_disagrees_with_the_positions_holds_flow():
+    drive = spraying()
+    drive.pose = lambda pose=drive.pose: pose(velocity_m_s=np.array([4.5, 0, 0]))
+    assert held(drive.go(0.6, 1)) == "odometry_slip"
 
 
 def test_the_refill_button_counts_only_while_switched_off():

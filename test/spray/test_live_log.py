@@ -1,3 +1,4 @@
+import os
 import resource
 import signal
 import time
@@ -5,8 +6,9 @@ from contextlib import contextmanager
 
 import pytest
 
+from canopy_spray.errors import InputError
 from canopy_spray.recordings.flow_log import read_log
-from canopy_spray.recordings.live_log import LiveLog, resume
+from canopy_spray.recordings.live_log import LiveLog, claim, resume
 from drive import drone
 
 TANK = {"job.tank_l": 5}
@@ -95,3 +97,23 @@ def test_a_live_log_becomes_a_spray_record(tmp_path, command):
     command("report", tmp_path / "log", "--out", tmp_path / "out")
     assert (tmp_path / "out/report.html").exists()
     assert list((tmp_path / "out").glob("*.geojson"))
+
+
+def test_an_old_job_does_not_make_the_next_need_a_fix(tmp_path):
+    logged(drone(has_fix=True), tmp_path, 2)
+    assert logged(drone(ticks=7 * 86_400 * 50), tmp_path, 1).commands[-1].flow_l_min.all()
+
+
+@pytest.mark.parametrize("name", ["flow.csv", "log.json"])
+def test_a_wrecked_log_is_left_alone_and_does_not_stop_the_sprayer(tmp_path, name):
+    logged(drone(), tmp_path, 1)
+    (tmp_path / name).write_bytes(bytes(300))
+    assert logged(drone(ticks=500), tmp_path, 1).commands[-1].job == 2
+    assert (tmp_path / name).read_bytes() == bytes(300)
+
+
+def test_two_controllers_cannot_share_a_log(tmp_path):
+    first = claim(tmp_path)
+    with pytest.raises(InputError, match="another controller"):
+        claim(tmp_path)
+    os.close(first)

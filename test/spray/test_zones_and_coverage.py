@@ -174,3 +174,11 @@ def test_coverage_stays_on_the_earth_when_odom_restarts():
     drive.u_turn(1, 1)
     drive.odom_origin_m, drive.place_m = drive.place_m, 0j
     assert share_sprayed(drive) == [0, 1]
+
+
+def test_canopy_that_a_pass_saw_but_gave_nothing_is_not_counted_as_sprayed():
+    drive = drone(cover=lambda place_m, _: np.full(place_m.shape, 0.15))
+    assert not drive.go(8).flow_l_min.any()
+    drive.cover = lambda place_m, _: np.ones(place_m.shape)
+    drive.u_turn(1, 1)
+    assert share_sprayed(drive) == [1, 1]

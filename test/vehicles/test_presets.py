@@ -87,6 +87,15 @@ def test_a_start_over_a_crown_on_higher_ground_waits_for_the_ground():
     assert known_m == pytest.approx([6] * len(known_m), abs=0.1)
 
 
+def test_a_start_over_a_hedgerow_does_not_take_its_top_for_the_ground():
+    assert not any(pose.height_known for pose in fly_mavros(lambda _: 3)[1][1:])
+
+
+def test_the_ground_is_found_again_after_a_ditch():
+    pose = fly_mavros(lambda y_m: -1.5 * (10 < y_m < 13), seconds=6)[1][-1]
+    assert pose.position_m[2] == pytest.approx(6, abs=0.05)
+
+
 def test_the_height_is_unknown_after_too_long_over_a_hedgerow():
     along_m, poses = fly_mavros(lambda y_m: 3 * (y_m > 5))
     assert along_m[[pose.height_known for pose in poses]].max() == pytest.approx(65, abs=1)
@@ -173,3 +182,19 @@ def test_backing_out_of_the_shed_is_corrected_by_driving_on():
 
 def test_a_given_heading_sees_reversing_from_the_start():
     assert forward_m_s(drive_tractor([(2, -1, 0)], heading=True)[0][0]) < -0.9
+
+
+def test_a_turn_made_without_a_fix_is_not_taken_for_reversing_for_long():
+    preset = Preset("gnss")
+    for step in range(700):
+        if not 500 < step < 530:
+            preset.fix("fix", step / 10, 0.15 * step if step <= 500 else 3j + 0.15 * (1030 - step))
+    assert forward_m_s(preset.poses[-100]) > 1.4
+
+
+def test_noise_does_not_turn_a_parked_tractor_round():
+    preset, noise = Preset("gnss"), np.random.default_rng(0)
+    for step in range(1500):
+        wander_m = complex(*noise.normal(0, 0.1, 2)) * (step > 100)
+        preset.fix("fix", step / 5, 0.3 * min(step, 100) + wander_m)
+    assert max(abs(pose.heading_rad) for pose in preset.poses) < 1

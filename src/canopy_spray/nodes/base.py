@@ -1,8 +1,10 @@
 """What every node shares: checked parameters, inputs, diagnostics and a clean end."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,6 +21,7 @@ from canopy_spray.config import Config, kind_of, load_config
 from canopy_spray.errors import BAD_INPUT_EXIT, InputError
 from canopy_spray.nodes.ros import message_class, ros_session
 from canopy_spray.parameters import declarations, plain_values
+from canopy_spray.transport import SUPERVISOR_PID
 from canopy_spray.wiring.reading import Input
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -42,7 +45,7 @@ class SettingsNode(Node):
         super().__init__(self.kind, automatically_declare_parameters_from_overrides=True)
         given = {name: one.value for name, one in self.get_parameters_by_prefix("").items()}
         given.pop("start_type_description_service", None)
-        if not given.get("use_sim_time"):
+        if not any(word.startswith("use_sim_time:=") for word in sys.argv):  # rclpy's own default
             given.pop("use_sim_time", None)
         name = self.get_name()
         if kind_of(name) != self.kind:
@@ -62,7 +65,7 @@ class SettingsNode(Node):
         """Runs while messages can still be sent, however the node ends."""
 
     def _declare(self, given: Mapping[str, Any]) -> None:
-        if self.config.use_sim_time:
+        if self.get_name() in self.config.simulated:
             self.set_parameters([Parameter("use_sim_time", value=True)])
         values = plain_values(self.settings)
         for entry in declarations(self.settings):
@@ -142,8 +145,10 @@ def run_node(node_class: type[SettingsNode]) -> int:
         files.append(Path(words[at + 1]))
         del words[at : at + 2]
     cv2.setNumThreads(1)
-    with ros_session([sys.argv[0], *words]) as stopping:
+    supervisor = os.environ.get(SUPERVISOR_PID)
+    with ExitStack() as stack:
         try:
+            stopping = stack.enter_context(ros_session([sys.argv[0], *words]))
             node = node_class(files)
             node.start()
         except (InputError, OSError) as error:
@@ -152,7 +157,7 @@ def run_node(node_class: type[SettingsNode]) -> int:
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         try:
-            while not stopping.is_set():
+            while not stopping.is_set() and supervisor in (None, str(os.getppid())):
                 executor.spin_once(timeout_sec=0.05)
         finally:
             node.finish()

@@ -52,7 +52,7 @@ class CameraNode(SettingsNode):
         frames = [replace(one, required=False) for one in self._wiring.frame_inputs(self._on_frame)]
         self._compressed = self.listen(frames, depth=1)[0]
         self._last: Observation | None = None
-        self._last_stamp_s = self._last_frame_s = 0.0
+        self._last_stamp_s = self._last_frame_s = self._last_repeat_s = 0.0
         self._counts: Counter[str] = Counter(frames=0)
         self._look_ahead = ""
         self._check_look_ahead()
@@ -65,6 +65,7 @@ class CameraNode(SettingsNode):
             self._compressed = None
         stamp_s = reading.stamp_s(frame)
         if stamp_s == self._last_stamp_s:
+            self._last_repeat_s = time.monotonic()
             return
         self._last_stamp_s, self._last_frame_s = stamp_s, time.monotonic()
         bgr = None
@@ -126,7 +127,12 @@ class CameraNode(SettingsNode):
         self._check_look_ahead()
         no_frames = time.monotonic() - self._last_frame_s > 1
         level, message = OK, "seeing"
-        if silent := self.silent_topics([self.settings.topics.image] if no_frames else []):
+        if no_frames and time.monotonic() - self._last_repeat_s < 1:
+            level, message = (
+                ERROR,
+                "frames have a zero or repeated stamp; have the driver stamp them",
+            )
+        elif silent := self.silent_topics([self.settings.topics.image] if no_frames else []):
             level, message = ERROR, f"nothing arrives on {'; '.join(silent)}"
         elif self._last and self._last.doubt:
             reason = f"camera_{self._last.doubt.name}"

@@ -31,7 +31,13 @@ def ros_session(arguments: Sequence[str] = ()) -> Iterator[threading.Event]:
     stopping = threading.Event()
     numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     before = {number: signal.signal(number, lambda *_: stopping.set()) for number in numbers}
-    rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise InputError(
+            f"ROS does not start ({' '.join(str(error).split())[:200]}); check the arguments, "
+            "and write every number in a -p list with a decimal point"
+        ) from error
     try:
         yield stopping
     finally:

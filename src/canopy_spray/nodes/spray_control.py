@@ -13,7 +13,7 @@ from std_srvs.srv import SetBool, Trigger
 from canopy_spray.errors import InputError
 from canopy_spray.nodes.base import ERROR, OK, WARN, SettingsNode, run_node
 from canopy_spray.nodes.ros import MESSAGES
-from canopy_spray.recordings.live_log import LiveLog, resume
+from canopy_spray.recordings.live_log import LiveLog, claim, resume
 from canopy_spray.spray.reasons import REASONS, ROUTINE
 from canopy_spray.spray.settings import TICK_S
 from canopy_spray.spray.status import Status
@@ -35,8 +35,11 @@ class SprayControl(SettingsNode):
         self._status, self._shown = Status(self._controller), ""
         self._frame = SIMULATED_FRAME if self.is_simulated else "base_link"
         self._log: LiveLog | None = None
+        self._resumed = ""
         if folder := settings.log.folder:
-            self.get_logger().info(resume(folder, self._controller, self.is_simulated))
+            claim(folder)
+            self._resumed = resume(folder, self._controller, self.is_simulated)
+            self.get_logger().info(self._resumed)
             self._log = LiveLog(folder, self._controller, self.is_simulated, [])
         self.get_logger().info(f"inactive guards: {self._inactive_guards()}")
         if settings.arm_at_start:
@@ -129,6 +132,7 @@ class SprayControl(SettingsNode):
             "under_dosed_l": f"{status.shortfall_l:.2f}",
             "tank_l": "" if math.isnan(job.tank_l) else f"{job.tank_l:.1f}",
             "job": job.number,
+            "log": self._resumed,
             "silent_topics": "; ".join(self.silent_topics()),
             "inactive_guards": self._inactive_guards(),
         }

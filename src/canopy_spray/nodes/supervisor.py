@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from canopy_spray.errors import BAD_INPUT_EXIT, import_extra
 from canopy_spray.nodes.plan import PlannedNode
-from canopy_spray.transport import ros_environment
+from canopy_spray.transport import SUPERVISOR_PID, ros_environment
 
 _RESTART_AFTER_S = 1.0
 _PATIENCE_S = 5.0
@@ -27,7 +27,7 @@ def supervise(nodes: Sequence[PlannedNode], open_network: bool = False) -> int:
     A node that ends is started again, while the others go on holding flow and saying why.
     """
     import_extra("rclpy", "ros")
-    environment = os.environ | ros_environment(open_network)
+    environment = os.environ | ros_environment(open_network) | {SUPERVISOR_PID: str(os.getpid())}
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stopping.set())

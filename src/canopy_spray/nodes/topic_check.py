@@ -16,6 +16,7 @@ from canopy_spray.findings import Finding
 from canopy_spray.nodes.base import describe_publishers, newest
 from canopy_spray.nodes.ros import message_class, ros_session
 from canopy_spray.recordings.image_messages import decode_image
+from canopy_spray.spray.interlocks import SLOWEST_FIX_S
 from canopy_spray.spray.reasons import REASONS
 from canopy_spray.vehicles.presets import PRESETS
 from canopy_spray.wiring import reading
@@ -83,9 +84,11 @@ def _inputs(
     for camera in cameras.values():
         inputs += [*camera.inputs(), *camera.frame_inputs(lambda *_: None)]
         timeouts_s[camera.settings.topics.gimbal] = camera.settings.gimbal.timeout_s
+    fix_is_odometry = vehicle and vehicle.preset == "gnss"
+    fix_timeout_s = limits.odom_timeout_s if fix_is_odometry else SLOWEST_FIX_S
     by_type = {
         **dict.fromkeys((reading.IMAGE, reading.COMPRESSED), limits.camera_timeout_s),
-        reading.FIX: limits.fix_timeout_s,
+        reading.FIX: fix_timeout_s,
         reading.CAMERA_INFO: None,
     }
     return [

@@ -25,9 +25,19 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 DECIMALS = {
-    "flow_l_min": 4, "duty": 3, "wanted_l_min": 4, "blanket_l_min": 4, "cover": 2,
-    "speed_m_s": 2, "x_m": 2, "y_m": 2, "z_m": 2, "latitude_deg": 7, "longitude_deg": 7,
-    "course_deg": 1, "tank_l": 3,
+    "flow_l_min": 4,
+    "duty": 3,
+    "wanted_l_min": 4,
+    "blanket_l_min": 4,
+    "cover": 2,
+    "speed_m_s": 2,
+    "x_m": 2,
+    "y_m": 2,
+    "z_m": 2,
+    "latitude_deg": 7,
+    "longitude_deg": 7,
+    "course_deg": 1,
+    "tank_l": 3,
 }
 HEADER = ",".join(["stamp_s", "nozzle", *DECIMALS, "reason"]) + "\n"
 _NUMBERS = ",".join(f"%.{decimals}f" for decimals in DECIMALS.values())

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from canopy_spray.errors import InputError
 from canopy_spray.parameters import plain_values
 from canopy_spray.recordings import flow_log
 from canopy_spray.spray.controller import Command, Controller
@@ -25,6 +26,20 @@ def last_job(root: Path) -> int:
     return max([1, *(int(number) for number in numbers if number.isdecimal())])
 
 
+def claim(root: Path) -> int:
+    """Keep other controllers out of this log until the descriptor, or this process, is closed."""
+    import fcntl
+
+    root.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(root, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError as error:
+        os.close(descriptor)
+        raise InputError(f"another controller is logging to {root}; stop it first") from error
+    return descriptor
+
+
 def resume(root: Path, controller: Controller, simulated: bool) -> str:
     """Carry on with the last job in `root`. Gives a line that says what was done."""
     job = controller.job
@@ -32,6 +47,15 @@ def resume(root: Path, controller: Controller, simulated: bool) -> str:
     folder = job_folder(root, job.number)
     if not (folder / "flow.csv").exists():
         return f"logging to {folder}"
+    try:
+        return _resume_job(root, controller, simulated)
+    except InputError as error:
+        job.start_next()
+        return f"the last job cannot be resumed, so sprayed canopy may be dosed again: {error}"
+
+
+def _resume_job(root: Path, controller: Controller, simulated: bool) -> str:
+    job, folder = controller.job, job_folder(root, controller.job.number)
     description = flow_log.read_description(folder)
     logged = description["parameters"]
     present = json.loads(json.dumps(plain_values(controller.settings)))
@@ -39,7 +63,8 @@ def resume(root: Path, controller: Controller, simulated: bool) -> str:
     same_boom = all(logged.get(key) == present[key] for key in ("nozzles.names", "nozzles.aim"))
     for part in flow_log.read_parts(folder) if same_kind else ():
         job.tank_l = float(np.fmin(job.capacity_l, part.columns["tank_l"][-1, 0]))
-        ticks, nozzles = np.nonzero(part.columns["wanted_l_min"] > 0)
+        flows = (part.columns[f"{kind}_l_min"] for kind in ("flow", "wanted", "blanket"))
+        ticks, nozzles = np.nonzero(controller.metering.is_spraying(*flows))
         if same_boom and len(ticks):
             keys = ("latitude_deg", "longitude_deg", "course_deg")
             where = (part.columns[key][ticks, nozzles] for key in keys)

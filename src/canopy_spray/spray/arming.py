@@ -6,6 +6,7 @@ from typing import Literal
 from canopy_spray.spray.settings import AutopilotSettings, SwitchSettings
 
 Position = Literal["off", "camera", "constant"]
+_STEADY_S = 0.15
 
 
 class Arming:
@@ -13,7 +14,7 @@ class Arming:
         self._switch, self._autopilot = switch, autopilot
         self.latched = "disarmed"  # empty while armed
         self.position: Position | None = None
-        self._switch_heard_s = self._autopilot_heard_s = -math.inf
+        self._switch_heard_s = self._off_since_s = self._autopilot_heard_s = -math.inf
         self._failsafe, self._mode_allowed = False, False
 
     def arm(self) -> str:
@@ -28,15 +29,20 @@ class Arming:
     def stop(self, reason: str = "stopped") -> None:
         self.latched = reason
 
-    def move_switch(self, position: Position, now_s: float) -> bool:
-        """True if this asks to arm. Only a move from off does: a switch left on never starts."""
-        before = (
-            self.position if self._is_fresh(self._switch_heard_s, self._switch, now_s) else None
+    def move_switch(self, position: Position | None, now_s: float) -> bool:
+        """True if this asks to arm. `position` is None for a reading that makes no sense.
+
+        Only a move from a steady off does, so neither a switch left on nor a glitch starts spray.
+        """
+        was_off = self.position == "off" and self._is_fresh(
+            self._switch_heard_s, self._switch, now_s
         )
-        self.position, self._switch_heard_s = position, now_s
-        if position == "off" and not self.latched:
-            self.stop()
-        return before == "off" and position != "off"
+        self.position, self._switch_heard_s = position, now_s if position else -math.inf
+        if position == "off" and not was_off:
+            self._off_since_s = now_s
+        if position in ("off", None) and not self.latched:
+            self.stop("stopped" if position else "switch_lost")
+        return was_off and position not in ("off", None) and now_s - self._off_since_s > _STEADY_S
 
     def hear_autopilot(self, mode_allowed: bool, failsafe: bool, now_s: float) -> None:
         self._mode_allowed, self._failsafe, self._autopilot_heard_s = mode_allowed, failsafe, now_s

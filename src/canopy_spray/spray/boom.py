@@ -49,6 +49,14 @@ class Motion:
                 self.acceleration_m_s2 = (kept_m_s + change_m_s) / (_SMOOTHING_S + step_s)
 
 
+def _shared_out(middles_m: Array, widths_m: Array, sides: Array) -> Array:
+    """Each band's width, with any overlap divided among the bands of that side that cover it."""
+    edges_m = np.sort(np.concatenate([middles_m - widths_m / 2, middles_m + widths_m / 2]))
+    covers = abs((edges_m[:-1] + edges_m[1:]) / 2 - middles_m[:, None]) < widths_m[:, None] / 2
+    sharers = (sides[:, None] == sides).astype(float) @ covers
+    return np.asarray(covers / np.maximum(sharers, 1) @ np.diff(edges_m))
+
+
 class Boom:
     def __init__(self, settings: ControlSettings) -> None:
         nozzles, valve = settings.nozzles, settings.valve
@@ -65,7 +73,9 @@ class Boom:
         count = min(math.ceil(self.width_m.max() / _SAMPLE_SPACING_M) + 1, _MAX_SAMPLES)
         self.across_m = self.width_m[:, None] * ((np.arange(count) + 0.5) / count - 0.5)
 
-        band_m = {side: self.width_m[self.side == side].sum() for side in (0, 1, -1)}
+        middles_m = np.where(self.down, nozzles.y_m, nozzles.z_m)
+        self.own_width_m = _shared_out(middles_m, self.width_m, self.side)
+        band_m = {side: self.own_width_m[self.side == side].sum() for side in (0, 1, -1)}
         half_alley_m = (settings.dose.row_spacing_m or 0) / 2
         self.ground_per_plane = np.array(
             [half_alley_m / band_m[side] if side else 1.0 for side in self.side.tolist()]

@@ -54,7 +54,7 @@ class Controller:
         self.inputs = Inputs(settings, self.boom)
         self.arming = Arming(settings.switch, settings.autopilot)
         self.job = Job(settings, self.boom, self.inputs)
-        self._metering = Metering(self.curve, settings.valve)
+        self.metering = Metering(self.curve, settings.valve)
         self._clock = Clock()
         self._zeros = np.zeros(len(settings.nozzles.names))
         self._last_total_l_min, self._last_steady_s = 0.0, 0.0
@@ -63,7 +63,7 @@ class Controller:
         """Empty, or the reason for refusing."""
         return (self.job.zones and self.inputs.fix_reason(now_s)) or self.arming.arm()
 
-    def move_switch(self, position: Position, now_s: float) -> None:
+    def move_switch(self, position: Position | None, now_s: float) -> None:
         if self.arming.move_switch(position, now_s) and (refusal := self.arm(now_s)):
             self.arming.stop(refusal)
 
@@ -97,7 +97,10 @@ class Controller:
         ]
         wanted_l_min = np.where(rise_leads, *wanted_l_min)
         command = self._command(now_s, wanted_l_min, spot.blanket_l_min, holds, spot)
-        self.job.coverage.note(place_m, spot.forward, command.wanted_l_min > 0, inputs.travelled_m)
+        spraying = self.metering.is_spraying(
+            command.flow_l_min, command.wanted_l_min, spot.blanket_l_min
+        )
+        self.job.coverage.note(place_m, spot.forward, spraying, inputs.travelled_m)
         return command
 
     def _keep_time(self, now_s: float, steady_s: float) -> None:
@@ -118,7 +121,7 @@ class Controller:
         return cover, np.where(cover > 0, depth_m, usual_depth_m), holds
 
     def _full_flow_l_min(self, landing: Landing, depth_m: Array) -> Array:
-        swept_m2_min = 60 * self.boom.width_m * np.maximum(landing.speed_m_s, 0)
+        swept_m2_min = 60 * self.boom.own_width_m * np.maximum(landing.speed_m_s, 0)
         rate_l_m2 = self.settings.dose.full_l_m2(depth_m, self.boom.ground_per_plane)
         return np.asarray(rate_l_m2 * swept_m2_min)
 
@@ -144,7 +147,7 @@ class Controller:
             if reason:
                 reasons[nozzles] = reason
         wanted_l_min = np.where(reasons == "", wanted_l_min, 0.0)
-        flow_l_min = self._metering.flow(wanted_l_min, full_l_min)
+        flow_l_min = self.metering.flow(wanted_l_min, full_l_min)
         short_l_min = np.maximum(wanted_l_min - self.curve.max_flow_l_min, 0)
         if self._pump:  # so that the log and the tank count hold what the sections can get
             shared_l_min = np.minimum(self._pump.share(flow_l_min).flow_l_min, flow_l_min)

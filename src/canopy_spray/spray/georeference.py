@@ -5,11 +5,14 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from canopy_spray.arrays import Array
 
 if TYPE_CHECKING:
     from canopy_spray.geodesy import LocalFrame
 
+_JUMP_M = 1.0
 _BASELINE_M = 3.0
 _FADE = 0.9  # for each baseline
 _ALIGNED_RAD = math.radians(3)
@@ -45,6 +48,7 @@ class Georeference:
     def forget(self) -> None:
         """Drop the tie, after odom has jumped."""
         self.is_tied = False
+        self.jumped_s = -math.inf  # when a fix last disagreed with odom
         self._odom_m = self._field_m = 0j
         self._baseline_start: tuple[complex, complex] | None = None
         self._agreement_m2 = 0j
@@ -62,7 +66,11 @@ class Georeference:
         east_m, north_m = self.anchor(*place).to_metres(*place)
         if not math.hypot(east_m, north_m) < 300_000:
             return False
-        self._odom_m, self._field_m = antenna_m, complex(east_m, north_m)
+        field_m, antenna = complex(east_m, north_m), np.array(antenna_m)
+        allowed_m = _JUMP_M + 2 * fix.error_m + self.doubt_m(antenna)
+        if self.is_tied and abs(self.to_field(antenna) - field_m) > allowed_m:
+            self.jumped_s, self._baseline_start = fix.stamp_s, None
+        self._odom_m, self._field_m = antenna_m, field_m
         self.is_tied, self.error_m = True, fix.error_m
         odom_start_m, field_start_m = self._baseline_start or (self._odom_m, self._field_m)
         step_m = self._odom_m - odom_start_m

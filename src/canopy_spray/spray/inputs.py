@@ -10,7 +10,7 @@ from canopy_spray.canopy.pose import Pose
 from canopy_spray.spray.boom import Boom, Motion
 from canopy_spray.spray.canopy_map import CanopyMap
 from canopy_spray.spray.georeference import Fix, Georeference
-from canopy_spray.spray.interlocks import CameraSource, Source, motion_reason
+from canopy_spray.spray.interlocks import CameraSource, FixSource, Slip, Source, motion_reason
 from canopy_spray.spray.settings import ControlSettings, ControlTopics
 
 MAX_CELLS = 200_000
@@ -31,7 +31,8 @@ class Inputs:
             name: CameraSource(limits.camera_timeout_s) for name in settings.topics.cells
         }
         self.needs_fix = settings.topics.fix not in ("", ControlTopics.fix)
-        self._fix = Source("fix", limits.fix_timeout_s)
+        self._fix = FixSource(limits.fix_timeout_s)
+        self._slip = Slip()
         self._fix_is_poor = False
         self._map_since_s = -math.inf
 
@@ -54,7 +55,11 @@ class Inputs:
             self._map_since_s = pose.stamp_s
             self.jumps += 1
             before = None
-        self.motion = Motion(pose, before if 0 < step_s < 1 else None)
+        if before and 0 < step_s < 1:
+            self._slip.add(before.pose, pose)
+            self.motion = Motion(pose, before)
+        else:
+            self.motion, self._slip = Motion(pose), Slip()
         if abs(self.motion.velocity_m_s) >= self._limits.min_speed_m_s:
             self.travelled_m += abs(self.motion.velocity_m_s) * min(max(step_s, 0), 1)
 
@@ -93,14 +98,16 @@ class Inputs:
 
     def position_reason(self, now_s: float) -> str:
         """Why the vehicle's place is not known well enough to spray."""
-        return self.odometry.reason(now_s) or self.fix_reason(now_s)
+        return self.odometry.reason(now_s) or self._slip.reason() or self.fix_reason(now_s)
 
     def fix_reason(self, now_s: float) -> str:
-        if not self.needs_fix:
+        if not (self.needs_fix or self.georeference.frame):  # as it has after a resume
             return ""
         if self._fix_is_poor:
             return "poor_fix"
-        return "no_fix" if self._fix.reason(now_s) or not self.georeference.is_tied else ""
+        if self._fix.reason(now_s) or not self.georeference.is_tied:
+            return "no_fix"
+        return "fix_jump" if 0 <= self._fix.stamp_s - self.georeference.jumped_s < 1 else ""
 
     def motion_reason(self) -> str:
         return motion_reason(self.motion, self._limits) if self.motion else "stale_odometry"

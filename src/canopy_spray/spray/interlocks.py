@@ -1,10 +1,15 @@
 """Checks on the controller's inputs. Each gives a reason to hold flow, or an empty string."""
 
 import math
+from collections import deque
+from statistics import median
 
+from canopy_spray.canopy.pose import Pose
 from canopy_spray.spray.boom import Motion
 from canopy_spray.spray.settings import Limits
 
+SLOWEST_FIX_S = 1.5
+_SLIP_WINDOW_S = 1.0
 _FUTURE_S = 0.1
 _FAULT_HOLD_S = 0.3
 _CLOCK_JUMP_S = 1.0
@@ -57,6 +62,41 @@ class CameraSource(Source):
 
     def doubt_reason(self, now_s: float) -> str:
         return self.doubt if now_s - self.trusted_s > self._timeout_s else ""
+
+
+class FixSource(Source):
+    """Odometry carries the position between fixes, so a slow receiver may keep its own pace."""
+
+    def __init__(self, timeout_s: float) -> None:
+        super().__init__("fix", max(timeout_s, SLOWEST_FIX_S))
+        self._least_timeout_s = timeout_s
+        self._periods_s: deque[float] = deque(maxlen=5)
+
+    def accept(self, stamp_s: float, now_s: float, is_valid: bool = True) -> bool:
+        period_s = stamp_s - self.stamp_s
+        accepted = super().accept(stamp_s, now_s, is_valid)
+        if accepted and math.isfinite(period_s):
+            self._periods_s.append(period_s)
+            usual_s = min(1.5 * median(self._periods_s), SLOWEST_FIX_S)
+            self._timeout_s = max(self._least_timeout_s, usual_s)
+        return accepted
+
+
+class Slip:
+    """Whether the twist, which sets the dose, agrees with the change of position."""
+
+    def __init__(self) -> None:
+        self._slip_m, self._travel_m = 0j, 0.0
+
+    def add(self, before: Pose, after: Pose) -> None:
+        step_s, moved_m = after.stamp_s - before.stamp_s, after.xy_m - before.xy_m
+        mean_m_s = (before.velocity_m_s + after.velocity_m_s) / 2
+        kept = math.exp(-step_s / _SLIP_WINDOW_S)
+        self._slip_m = kept * self._slip_m + moved_m - complex(mean_m_s[0], mean_m_s[1]) * step_s
+        self._travel_m = kept * self._travel_m + math.hypot(mean_m_s[0], mean_m_s[1]) * step_s
+
+    def reason(self) -> str:
+        return "odometry_slip" if abs(self._slip_m) > 0.4 + 0.25 * self._travel_m else ""
 
 
 class Clock:

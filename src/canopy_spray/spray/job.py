@@ -49,6 +49,8 @@ class Job:
         self.number += 1
         self.coverage.clear()
         self._last_flow_s = None
+        if not (self.zones or self._georeference.is_tied):  # the old job may have been far away
+            self._georeference.frame = None
 
     def expire(self, now_s: float) -> None:
         ends_after_s = 3600 * self._settings.job.ends_after_h
@@ -71,7 +73,7 @@ class Job:
             east_m, north_m = frame.to_metres(latitude_deg, longitude_deg)
             forward = np.exp(1j * np.radians(90 - course_deg[placed]))
             self.coverage.mark(nozzles[placed], east_m + 1j * north_m, forward)
-            self._inputs.needs_fix, self._coverage_frame = True, None
+            self._coverage_frame = None
 
     def forbidden(self, landing: Landing) -> Array:
         """For each nozzle, whether any of a command's spray could reach a buffer."""

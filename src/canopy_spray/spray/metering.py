@@ -18,6 +18,11 @@ class Metering:
         self._pulse_s = _PULSE_S + max(valve.open_lag_s - valve.close_lag_s, 0.0)
         self._credit_s = np.zeros(len(self._max_l_min))  # time at the minimum flow that is owed
         self._pulsing = np.zeros(len(self._max_l_min), bool)
+        self.is_pulsing = False
+
+    def is_spraying(self, flow_l_min: Array, wanted_l_min: Array, full_l_min: Array) -> Array:
+        """Whether a command treats its spot, as a pause between pulses does. Nozzles come last."""
+        return np.asarray((flow_l_min > 0) | ((wanted_l_min > 0) & (full_l_min < self._min_l_min)))
 
     def flow(self, wanted_l_min: Array, full_l_min: Array) -> Array:
         """Within the valve's range or zero, and on average never over the full rate."""
@@ -28,12 +33,16 @@ class Metering:
         earning = low & (full_l_min < self._min_l_min)
         on = flow_l_min >= self._min_l_min / 2
         if earning.any():
-            self._credit_s += TICK_S * flow_l_min / np.maximum(self._min_l_min, 1e-9)
-            starting = ~self._pulsing & (self._credit_s >= self._pulse_s + self._overrun_s)
+            self._credit_s += TICK_S * earning * flow_l_min / np.maximum(self._min_l_min, 1e-9)
+            starting = (
+                earning & ~self._pulsing & (self._credit_s >= self._pulse_s + self._overrun_s)
+            )
             self._credit_s -= starting * self._overrun_s
-            self._pulsing = starting | (self._pulsing & (self._credit_s >= TICK_S))
+            self._pulsing = starting | (earning & self._pulsing & (self._credit_s >= TICK_S))
             self._credit_s -= self._pulsing * TICK_S
             on = np.where(earning, self._pulsing, on)
-        self._credit_s *= earning
+        # What a small crown earned is kept for the next, or a row of them would get nothing.
+        self._credit_s = np.minimum(self._credit_s, self._pulse_s + self._overrun_s + TICK_S)
+        self.is_pulsing = bool(earning.any())
         self._pulsing &= earning
         return np.where(low, on * self._min_l_min, flow_l_min)

@@ -11,7 +11,7 @@ def check_dose(controller: Controller) -> Finding:
     settings, boom, curve = controller.settings, controller.boom, controller.curve
     speed_m_s = settings.plan.speed_m_s or settings.limits.max_speed_m_s
     depth_m = np.full(len(boom.side), settings.canopy.depth_m or 0.0)
-    needed_l_min = settings.dose.full_l_m2(depth_m, boom.ground_per_plane) * 60 * boom.width_m
+    needed_l_min = settings.dose.full_l_m2(depth_m, boom.ground_per_plane) * 60 * boom.own_width_m
     needed_l_min *= speed_m_s
     load = needed_l_min / curve.max_flow_l_min
     low = curve.duty(needed_l_min) < settings.valve.min_duty

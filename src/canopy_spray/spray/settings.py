@@ -26,7 +26,10 @@ class Nozzles:
         REQUIRED, "Where it sprays; likewise.", choices=("down", "left", "right")
     )
     width_m: tuple[float, ...] = parameter(
-        REQUIRED, "Its band on the canopy plane; likewise.", "m", within=(0.05, 10)
+        REQUIRED,
+        "Its band on the canopy plane; likewise. Bands that overlap share the dose.",
+        "m",
+        within=(0.05, 10),
     )
     max_flow_l_min: tuple[float, ...] = parameter(
         (), "Its flow when fully open; likewise.", "L/min", within=(0.01, 200)
@@ -104,7 +107,9 @@ class Limits:
     )
     odom_timeout_s: float = parameter(0.4, "Odometry this old is stale.", "s", within=(0.05, 2))
     camera_timeout_s: float = parameter(0.5, "Cells this old are stale.", "s", within=(0.05, 5))
-    fix_timeout_s: float = parameter(0.5, "A fix this old is stale.", "s", within=(0.05, 5))
+    fix_timeout_s: float = parameter(
+        0.5, "A fix this old is stale; a slower receiver gets up to 1.5 s.", "s", within=(0.05, 5)
+    )
 
     def __post_init__(self) -> None:
         if self.min_speed_m_s >= self.max_speed_m_s or self.min_height_m >= self.max_height_m:

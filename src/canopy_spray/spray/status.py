@@ -31,7 +31,9 @@ class Status:
                 self._partial, self._partial_s = self._partial or reasons[0], steady_s
             self.reason = self._partial
         self.shortfall_l += float(command.short_l_min.sum()) * TICK_S / 60
-        if (command.short_l_min > _SHORT * command.wanted_l_min).any():
+        # Pulses give the dose on average, but some crowns less.
+        is_short = (command.short_l_min > _SHORT * command.wanted_l_min).any()
+        if is_short or self._controller.metering.is_pulsing:
             self._short_s = steady_s
         self.under_dosing = steady_s - self._short_s < _LINGER_S
         if self.reason:

@@ -16,6 +16,8 @@ from canopy_spray.wiring.reading import Input
 _WINDOW_S = 0.65
 _COURSE_SPEED_M_S = 0.3  # under this, the course is noise
 _HEADING_TIMEOUT_S = 0.25
+_MOVED_M, _MOVED_WITHIN_S = 0.7, 2.5
+_TIGHTEST_TURN_M = 1.0
 _JUMP_M = 1.0
 _BENEFIT_OF_DOUBT_M = 5.0
 
@@ -29,6 +31,7 @@ class Gnss(Vehicle):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._track: deque[tuple[float, complex]] = deque(maxlen=100)
+        self._recent: deque[tuple[float, complex]] = deque(maxlen=400)
         self._velocity_m_s = 0j
         self._forward: complex | None = None
         self._yaw_rad_s = self._net_forward_m = 0.0
@@ -67,7 +70,12 @@ class Gnss(Vehicle):
             slip_m = abs(place_m - track[-1][1] - self._velocity_m_s * step_s)
             if not 0 < step_s < 1.5 or (len(track) > 1 and slip_m > _JUMP_M):
                 track.clear()
+            if not 0 < step_s < 1.5:  # time enough to have turned round unseen
+                self._net_forward_m = 0.0
         track.append((stamp_s, place_m))
+        self._recent.append((stamp_s, place_m))
+        while not 0 <= stamp_s - self._recent[0][0] <= _MOVED_WITHIN_S:
+            self._recent.popleft()
         while len(track) > 2 and stamp_s - track[0][0] > _WINDOW_S:
             track.popleft()
         return len(track) > 1
@@ -98,16 +106,24 @@ class Gnss(Vehicle):
             np.array([0.0, 0.0, self._yaw_rad_s]),
         )
 
+    def _has_moved(self) -> bool:
+        """Noise gives a parked tractor a speed, but takes it nowhere."""
+        return abs(self._recent[-1][1] - self._recent[0][1]) > _MOVED_M
+
     def _steer(self, velocity_m_s: complex, step_s: float) -> None:
         before, speed_m_s = self._forward, abs(velocity_m_s)
         if self.settings.topics.heading:
             self._forward = self._given[1]
-        elif speed_m_s > _COURSE_SPEED_M_S:
+        elif speed_m_s > _COURSE_SPEED_M_S and self._has_moved():
             course = velocity_m_s / speed_m_s
             way = -1 if before and (course / before).real < 0 else 1
             self._net_forward_m += way * speed_m_s * step_s
             if self._net_forward_m < -_BENEFIT_OF_DOUBT_M:
                 way, before, self._net_forward_m = -way, None, -self._net_forward_m
             self._forward = way * course
+            if before:
+                most_rad = speed_m_s * step_s / _TIGHTEST_TURN_M
+                turn_rad = min(max(cmath.phase(self._forward / before), -most_rad), most_rad)
+                self._forward = before * cmath.rect(1, turn_rad)
         turned_rad = cmath.phase(self._forward / before) if before and self._forward else 0.0
         self._yaw_rad_s += (turned_rad - self._yaw_rad_s * step_s) / (_WINDOW_S / 2 + step_s)

@@ -11,6 +11,7 @@ from canopy_spray.vehicles.settings import HeightSettings
 _MAX_SLOPE = 0.3
 _MAX_DRIFT_M_S = 0.05  # of a barometric altitude
 _SURVEY_M = 10.0  # wider than a crown, so the lowest return in it is the ground
+_DITCH_M = 15.0
 _FROZEN_AFTER_M = 0.5
 
 
@@ -21,10 +22,11 @@ class Ground:
         self._settings, self._has_sensor = settings, has_sensor
         self._level_m = 0.0  # the take-off point, until a return says otherwise
         self._is_found = False
-        self._lowest_m = math.inf
+        self._lowest_m, self._highest_m = math.inf, -math.inf
+        self._rim = (0.0, -math.inf)  # the level before a sudden drop, and the distance flown then
         self._returns_m: deque[float] = deque(maxlen=3)
         self._pose: Pose | None = None
-        self._blind_m = self._rise_m = 0.0
+        self._flown_m = self._blind_m = self._rise_m = 0.0
         self._heard_s = -math.inf
         self._repeat = (math.nan, 0.0)  # a reading, and the altitude at which it first came
 
@@ -45,14 +47,27 @@ class Ground:
             self._follow(median(self._returns_m))
 
     def _follow(self, level_m: float) -> None:
-        self._lowest_m = min(self._lowest_m, level_m)
-        if level_m < self._level_m + self._settings.crown_step_m:
+        step_m = self._settings.crown_step_m
+        self._lowest_m, self._highest_m = (
+            min(self._lowest_m, level_m),
+            max(self._highest_m, level_m),
+        )
+        if level_m < self._level_m + step_m:
+            if self._is_found and level_m < self._level_m - step_m:
+                self._rim = self._level_m, self._flown_m
             self._level_m = min(level_m, self._level_m + self._rise_m)
-        elif not self._is_found and self._blind_m > _SURVEY_M:
+        elif self._flown_m - self._rim[1] < _DITCH_M and abs(level_m - self._rim[0]) < step_m:
+            self._level_m = level_m
+        elif not self._is_found and self._has_seen_crowns_and_gaps():
             self._level_m = self._lowest_m
         else:
             return
         self._is_found, self._blind_m, self._rise_m = True, 0.0, 0.0
+
+    def _has_seen_crowns_and_gaps(self) -> bool:
+        """Even returns from above the take-off level could as well be a hedgerow's top."""
+        spread_m = self._highest_m - self._lowest_m
+        return self._blind_m > _SURVEY_M and spread_m > 3 * self._settings.crown_step_m
 
     def above_ground(self, pose: Pose, now_s: float) -> Pose:
         """The pose with its altitude turned into a height."""
@@ -65,6 +80,7 @@ class Ground:
             return pose
         if self._pose:
             step_m = abs(pose.xy_m - self._pose.xy_m)
+            self._flown_m += step_m
             self._blind_m += step_m
             self._rise_m += _MAX_SLOPE * step_m
             self._rise_m += _MAX_DRIFT_M_S * abs(pose.stamp_s - self._pose.stamp_s)

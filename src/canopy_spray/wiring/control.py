@@ -1,5 +1,6 @@
 """What the controller listens to."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -78,16 +79,16 @@ class ControlWiring:
         _, field, usual = _SWITCHES[switch.kind]
         positions, readings = switch.positions or usual, getattr(message, field)
 
-        def position(channel: int) -> int:
-            """A missing channel, or a reading near no position, is off."""
-            if channel > len(readings):
-                return 0
-            gaps = [abs(float(readings[channel - 1]) - at) for at in positions]
-            return gaps.index(min(gaps)) if min(gaps) < abs(positions[1] - positions[0]) / 2 else 0
+        def position(channel: int) -> Position | None:
+            """None for a missing channel, or a reading near no position."""
+            value = float(readings[channel - 1]) if channel <= len(readings) else math.nan
+            gaps = [abs(value - at) for at in positions]
+            is_near = min(gaps) < abs(positions[1] - positions[0]) / 2
+            return _POSITIONS[gaps.index(min(gaps))] if is_near else None
 
-        self.controller.move_switch(_POSITIONS[position(switch.channel)], now_s)
+        self.controller.move_switch(position(switch.channel), now_s)
         if switch.refill_channel:
-            pressed = position(switch.refill_channel) == len(positions) - 1
+            pressed = position(switch.refill_channel) == _POSITIONS[len(positions) - 1]
             if pressed and not self._refill_pressed and self.controller.arming.latched:
                 self.controller.job.refill()
             self._refill_pressed = pressed
