@@ -47,7 +47,7 @@ def measure_crowns(
     rim = cv2.erode(visible, np.ones((3, 3), np.uint8), borderValue=(0,)) == 0
     cut_off = set(np.unique(labels[rim]).tolist())
     crowns = []
-    for label, window in _windows(labels):
+    for label, window in label_windows(labels):
         own = (labels[window] == label).astype(np.uint8)
         outlines = cv2.findContours(own, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
         rows, columns = np.nonzero(cv2.drawContours(own, outlines, -1, (1,), cv2.FILLED))
@@ -70,7 +70,13 @@ def measure_crowns(
     return np.array(crowns, CROWN)
 
 
-def _windows(labels: Array) -> list[tuple[int, tuple[slice, slice]]]:
-    from scipy.ndimage import find_objects
-
-    return [(label, window) for label, window in enumerate(find_objects(labels), 1) if window]
+def label_windows(labels: Array) -> list[tuple[int, tuple[slice, slice]]]:
+    """Each label's bounding box. Importing SciPy for this would add a tenth of a second."""
+    places = np.nonzero(labels)
+    numbers, spans = labels[places], []
+    for place, length in zip(places, labels.shape, strict=True):
+        used = np.zeros((int(labels.max()) + 1, length), bool)
+        used[numbers, place] = True
+        spans.append(list(map(slice, used.argmax(axis=1), length - used[:, ::-1].argmax(axis=1))))
+    present = np.flatnonzero(used.any(axis=1)).tolist()
+    return [(label, (spans[0][label], spans[1][label])) for label in present]

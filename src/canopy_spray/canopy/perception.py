@@ -75,13 +75,22 @@ class Perception:
         except DoubtError as error:
             return error
 
-    def see(self, bgr: Image, viewpoint: Viewpoint | DoubtError) -> Observation:
-        """The mask always, and cells if both the frame and its viewpoint can be trusted."""
+    def look(self, bgr: Image, viewpoint: Viewpoint | DoubtError) -> Sight:
+        """The mask, which even a frame that cannot be placed gets."""
         if isinstance(viewpoint, DoubtError):
-            return Observation.doubted(viewpoint, self.segmenter.look(bgr))
+            return self.segmenter.look(bgr)
+        camera = viewpoint.camera
+        pixel_m = metres_per_px(camera, viewpoint.plane) * camera.camera.width / bgr.shape[1]
+        return self.segmenter.look(bgr, pixel_m if pixel_m > 0 else None)
+
+    def see(
+        self, bgr: Image, viewpoint: Viewpoint | DoubtError, sight: Sight | None = None
+    ) -> Observation:
+        """Cells, if both the frame and its viewpoint can be trusted. Frames must come in order."""
+        sight = sight or self.look(bgr, viewpoint)
+        if isinstance(viewpoint, DoubtError):
+            return Observation.doubted(viewpoint, sight)
         camera, plane, shape = viewpoint.camera, viewpoint.plane, self.settings.canopy
-        pixel_m = metres_per_px(camera, plane) * camera.camera.width / bgr.shape[1]
-        sight = self.segmenter.look(bgr, pixel_m if pixel_m > 0 else None)
         try:
             if sight.doubt:
                 raise DoubtError(Doubt[sight.doubt])

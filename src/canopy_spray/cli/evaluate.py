@@ -9,13 +9,13 @@ from statistics import median
 
 from tqdm import tqdm
 
-from canopy_spray.arrays import Image
+from canopy_spray.arrays import Image, Mask
 from canopy_spray.cli.evaluate_entrants import METHODS, Entrant, gather_entrants
 from canopy_spray.cli.tables import print_table, write_table
 from canopy_spray.errors import InputError
 from canopy_spray.outputs import check_unused, fresh_folder, spreadsheet_text
 from canopy_spray.recordings.images import write_image
-from canopy_spray.recordings.labels import read_labelled
+from canopy_spray.recordings.labels import stream_labelled
 from canopy_spray.reports import error_sheet
 from canopy_spray.segmentation.base import VIEWS, LabelledFrame
 from canopy_spray.segmentation.lessons import CLASS_NAMES
@@ -30,7 +30,7 @@ class Result:
     name: str
     counts: list[Counts] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
-    tiles: list[Image] = field(default_factory=list)
+    taught_on: int = 0
 
     def summary(self) -> list[str]:
         milliseconds = f"{1000 * median(self.seconds):.1f}" if self.seconds else ""
@@ -70,37 +70,53 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.out:
         check_unused(args.out)
-    frames = read_labelled(args.folder)
-    for label, name in CLASS_NAMES.items():
-        if not any((frame.mask == label).any() for frame in frames):
-            raise InputError(
-                f"the labels show no {name} to score on; mark some ({label} in a mask)"
-            )
     entrants = gather_entrants(
-        frames, args.model, args.method, args.masks, args.view, args.channels
+        args.folder, args.model, args.method, args.masks, args.view, args.channels
     )
-    results = [_score(entrant, frames, bool(args.out)) for entrant in entrants]
+    results = [Result(entrant.name) for entrant in entrants]
+    names: list[str] = []
+    worst: list[tuple[float, int, list[tuple[str, Image]]]] = []  # the sheet's rows
+    missing = dict(CLASS_NAMES)
+    for frame in tqdm(stream_labelled(args.folder), unit=" frames", disable=None, leave=False):
+        names.append(frame.name)
+        missing = {label: name for label, name in missing.items() if label not in frame.mask}
+        masks = [_score(*pair, frame) for pair in zip(entrants, results, strict=True)]
+        accuracy = sum(result.counts[-1].accuracy for result in results)
+        if args.out and (len(worst) < SHEET_FRAMES or accuracy < worst[-1][0]):
+            worst.append((accuracy, len(names), _sheet_row(frame, results, masks)))
+            worst = sorted(worst)[:SHEET_FRAMES]
+    for label, name in missing.items():
+        raise InputError(f"the labels show no {name} to score on; mark some ({label} in a mask)")
     print_table(["method", *SCORES, "ms/frame"], ([r.name, *r.summary()] for r in results))
-    print(f"In percent, over the labelled pixels of all frames ({len(frames)}).")
-    for entrant in entrants:
-        if entrant.caution:
-            print(f"note: {entrant.name} {entrant.caution}", file=sys.stderr)
+    print(f"In percent, over the labelled pixels of all frames ({len(names)}).")
+    for entrant, result in zip(entrants, results, strict=True):
+        seen = result.taught_on and f"was taught on {result.taught_on} of these frames"
+        if caution := f"{seen}; score it on others" if seen else entrant.caution:
+            print(f"note: {entrant.name} {caution}", file=sys.stderr)
     if args.out:
-        _write(fresh_folder(args.out), frames, results)
+        _write(fresh_folder(args.out), names, results)
+        write_image(args.out / "errors.png", error_sheet.contact_sheet([row for *_, row in worst]))
         print(f"Wrote scores.csv, frames.csv and errors.png in {args.out}")
 
 
-def _score(entrant: Entrant, frames: list[LabelledFrame], draw: bool) -> Result:
-    result = Result(entrant.name)
-    for frame in tqdm(frames, entrant.name, unit="frame", disable=None, leave=False):
-        start = time.perf_counter()
-        mask = entrant.segment(frame)
-        if entrant.timed:
-            result.seconds.append(time.perf_counter() - start)
-        result.counts.append(Counts.of(mask, frame.mask))
-        if draw:
-            result.tiles.append(error_sheet.error_tile(frame, mask))
-    return result
+def _score(entrant: Entrant, result: Result, frame: LabelledFrame) -> Mask:
+    start = time.perf_counter()
+    mask = entrant.segment(frame)
+    if entrant.timed:
+        result.seconds.append(time.perf_counter() - start)
+    result.counts.append(Counts.of(mask, frame.mask))
+    result.taught_on += entrant.was_taught_on(frame)
+    return mask
+
+
+def _sheet_row(
+    frame: LabelledFrame, results: list[Result], masks: list[Mask]
+) -> list[tuple[str, Image]]:
+    tiles = [
+        (f"F1 {result.counts[-1].f1:.0f}  {result.name}", error_sheet.error_tile(frame, mask))
+        for result, mask in zip(results, masks, strict=True)
+    ]
+    return [(frame.name, error_sheet.thumbnail(frame.image)), *tiles]
 
 
 def _scores(counts: Counts) -> list[str]:
@@ -108,7 +124,7 @@ def _scores(counts: Counts) -> list[str]:
     return [f"{score:.1f}" for score in scores]
 
 
-def _write(out: Path, frames: list[LabelledFrame], results: list[Result]) -> None:
+def _write(out: Path, names: list[str], results: list[Result]) -> None:
     columns = [name.lower() for name in SCORES]
     write_table(
         out / "scores.csv",
@@ -119,17 +135,8 @@ def _write(out: Path, frames: list[LabelledFrame], results: list[Result]) -> Non
         out / "frames.csv",
         ["method", "image", *columns],
         (
-            [spreadsheet_text(result.name), spreadsheet_text(frame.name), *_scores(counts)]
+            [spreadsheet_text(result.name), spreadsheet_text(name), *_scores(counts)]
             for result in results
-            for frame, counts in zip(frames, result.counts, strict=True)
+            for name, counts in zip(names, result.counts, strict=True)
         ),
     )
-    accuracies = [sum(r.counts[number].accuracy for r in results) for number in range(len(frames))]
-    rows = [
-        [
-            (frames[number].name, error_sheet.thumbnail(frames[number].image)),
-            *((f"F1 {r.counts[number].f1:.0f}  {r.name}", r.tiles[number]) for r in results),
-        ]
-        for number in sorted(range(len(frames)), key=accuracies.__getitem__)[:SHEET_FRAMES]
-    ]
-    write_image(out / "errors.png", error_sheet.contact_sheet(rows))

@@ -1,8 +1,8 @@
 """What `evaluate` compares: models, methods, baselines, and other tools' masks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import cast
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from canopy_spray.arrays import Mask
 from canopy_spray.errors import InputError, suggest
+from canopy_spray.recordings.labels import stream_labelled
 from canopy_spray.recordings.predicted_masks import PredictedMasks
 from canopy_spray.segmentation.base import VIEWS, LabelledFrame, Segmenter, View
 from canopy_spray.segmentation.lessons import lesson_size
@@ -31,10 +32,15 @@ class Entrant:
     segment: Callable[[LabelledFrame], Mask]
     timed: bool = True
     caution: str = ""  # follows the name in a sentence
+    taught_masks: dict[str, Mask] = field(default_factory=dict)
+
+    def was_taught_on(self, frame: LabelledFrame) -> bool:
+        taught = self.taught_masks.get(frame.name)
+        return taught is not None and np.array_equal(taught, lesson_size(frame).mask)
 
 
 def gather_entrants(
-    frames: list[LabelledFrame],
+    folder: Path,
     models: list[Path],
     methods: list[str],
     mask_folders: list[Path],
@@ -52,34 +58,30 @@ def gather_entrants(
             raise InputError(f"unknown method {method}; {suggest(method, METHODS)}")
     if channels and not {"occ-k", "k-means", "gmm"} & set(methods):
         raise InputError("--channels is for occ-k, k-means and gmm; add one with --method")
-    others = [
-        Entrant(str(folder), PredictedMasks(folder, frames).read, timed=False)
-        for folder in mask_folders
-    ]
+    others = [Entrant(str(one), PredictedMasks(one).read, timed=False) for one in mask_folders]
+    lessons = cache(lambda: [lesson_size(frame) for frame in stream_labelled(folder)])
     loaded = {model: choose_segmenter(model, None, view) for model in models}
-    entrants = [_model(path, segmenter, frames) for path, segmenter in loaded.items()]
+    entrants = [_model(path, segmenter) for path, segmenter in loaded.items()]
     views = [view] if view else sorted({one.view for one in loaded.values()} or VIEWS)
     for method in methods:
         method_views = views[:1] if method == "grabcut" else views
         for one in method_views:
-            entrant = _method(method, cast(View, one), channels, frames)
+            entrant = _method(method, cast(View, one), channels, lessons)
             name = method if len(method_views) == 1 else f"{method} ({one})"
             entrants.append(replace(entrant, name=name))
     return entrants + others
 
 
-def _model(path: Path, segmenter: Segmenter, frames: list[LabelledFrame]) -> Entrant:
+def _model(path: Path, segmenter: Segmenter) -> Entrant:
     taught = {frame.name: frame.mask for frame in read_frames(path)[0]}
-    seen = sum(
-        f.name in taught and np.array_equal(taught[f.name], lesson_size(f).mask) for f in frames
-    )
-    caution = f"was taught on {seen} of these frames; score it on others" if seen else ""
-    return Entrant(str(path), lambda frame: segmenter(frame.image), caution=caution)
+    return Entrant(str(path), lambda frame: segmenter(frame.image), taught_masks=taught)
 
 
-def _method(method: str, view: View, channels: Path | None, frames: list[LabelledFrame]) -> Entrant:
+def _method(
+    method: str, view: View, channels: Path | None, lessons: Callable[[], list[LabelledFrame]]
+) -> Entrant:
     if method in TAUGHT_METHODS:
-        return _cross_taught(method, view, frames)
+        return _cross_taught(method, view, lessons())
     if method in LABEL_FREE_METHODS:
         segmenter = choose_segmenter(None, method, view, channels)
         return Entrant(method, lambda frame: segmenter(frame.image))

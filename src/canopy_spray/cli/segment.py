@@ -11,16 +11,17 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from canopy_spray.arrays import Mask
 from canopy_spray.canopy.crown_splitting import split_crowns
+from canopy_spray.canopy.crowns import label_windows
 from canopy_spray.errors import InputError
 from canopy_spray.outputs import check_unused, fresh_folder, spreadsheet_text
 from canopy_spray.recordings.images import image_size, list_images, read_image, write_image
 from canopy_spray.reports.overlay import draw_overlay
-from canopy_spray.segmentation.base import VIEWS
+from canopy_spray.segmentation.base import VIEWS, Sight
 from canopy_spray.segmentation.methods import choose_segmenter
 
 CROWN_COLUMNS = ("image", "x_px", "y_px", "area_px", "width_px", "height_px")
+_CROWN_PIXELS = 500_000  # finer than a segmenter resolves; a 4K mask takes ten times as long
 _SLIVER = 0.33  # of a crown's width
 
 
@@ -67,7 +68,7 @@ def run(args: argparse.Namespace) -> None:
             mask = sight.mask(image.shape[1], image.shape[0])
             write_image(masks / f"{path.stem}.png", mask)
             write_image(overlays / f"{path.stem}.jpg", draw_overlay(image, mask))
-            for crown in _measure_crowns(mask, args.crown_width_px):
+            for crown in _measure_crowns(sight, *mask.shape[::-1], args.crown_width_px):
                 table.writerow([spreadsheet_text(path.name), *crown, sight.doubt])
                 crown_count += 1
             if sight.doubt:
@@ -84,21 +85,28 @@ def _check_images(paths: list[Path]) -> None:
             raise InputError(f"{other} and {path} would share one mask's name; rename one of them")
 
 
-def _measure_crowns(mask: Mask, crown_width_px: float | None) -> Iterator[tuple[float, ...]]:
+def _measure_crowns(
+    sight: Sight, width: int, height: int, crown_width_px: float | None
+) -> Iterator[tuple[float, ...]]:
     """A crown that barely reaches into the image stands outside it, and is left out."""
-    crowns = split_crowns(mask, crown_width_px)
-    rows, columns = np.nonzero(crowns)
-    numbers = crowns[rows, columns]
-    order = np.argsort(numbers, kind="stable")
-    points = np.column_stack([columns, rows]).astype(np.int32)[order]
-    each = [
-        own for own in np.split(points, np.flatnonzero(np.diff(numbers[order])) + 1) if len(own)
-    ]
-    boxes = [cv2.boundingRect(own) for own in each]
-    if not boxes:
+    scale = max(math.sqrt(width * height / max(_CROWN_PIXELS, 4 * sight.belief.size)), 1)
+    mask = sight.mask(max(round(width / scale), 1), max(round(height / scale), 1))
+    scale_x, scale_y = width / mask.shape[1], height / mask.shape[0]
+    crown_px = crown_width_px / scale if crown_width_px else None
+    labels = split_crowns(mask, crown_px)
+    windows = label_windows(labels)
+    if not windows:
         return
-    sliver_px = _SLIVER * (crown_width_px or np.median([max(box[2:]) for box in boxes]))
-    for own, (left, top, width, height) in zip(each, boxes, strict=True):
-        reach_px = min(left + width, top + height, mask.shape[1] - left, mask.shape[0] - top)
+    sliver_px = _SLIVER * (crown_px or np.median([max(labels[box].shape) for _, box in windows]))
+    for label, (down, across) in windows:
+        reach_px = min(across.stop, down.stop, mask.shape[1] - across.start, len(mask) - down.start)
         if reach_px >= min(sliver_px, min(mask.shape) / 4):
-            yield *own.mean(axis=0).round(1).tolist(), len(own), width, height
+            own = labels[down, across] == label
+            sums = cv2.moments(own.view(np.uint8), True)
+            yield (
+                round((across.start + sums["m10"] / sums["m00"] + 0.5) * scale_x - 0.5, 1),
+                round((down.start + sums["m01"] / sums["m00"] + 0.5) * scale_y - 0.5, 1),
+                round(sums["m00"] * scale_x * scale_y),
+                round(own.shape[1] * scale_x),
+                round(own.shape[0] * scale_y),
+            )

@@ -4,7 +4,7 @@ What was assumed or left out is logged as a warning, which reaches the terminal.
 """
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,21 +33,31 @@ _log = logging.getLogger(__name__)
 
 def read_labelled(folder: Path | str) -> list[LabelledFrame]:
     """Every labelled image of a folder, in order of name. At least one has canopy."""
+    return list(stream_labelled(folder, all_at_once=True))
+
+
+def stream_labelled(folder: Path | str, all_at_once: bool = False) -> Iterator[LabelledFrame]:
+    """The same, one at a time. The limit on their total size holds only if `all_at_once`."""
     folder = Path(folder)
     files = find_label_files(folder)
     labels, strays = _pair(folder, files)
-    frames = _read_pairs(folder, labels) if labels else _read_cut_outs(folder, files, strays)
-    frames = [frame for frame in frames if (frame.mask != UNLABELLED).any()]
-    if not any((frame.mask == CANOPY).any() for frame in frames):
+    if all_at_once:
+        _check_total(folder, labels)
+    names, has_canopy = set(), False
+    for frame in _read_pairs(folder, labels) if labels else _read_cut_outs(folder, files, strays):
+        if (frame.mask != UNLABELLED).any():
+            names.add(frame.name)
+            has_canopy = has_canopy or bool((frame.mask == CANOPY).any())
+            yield frame
+    if not has_canopy:
         raise InputError(
             f"the labels in {folder} mark no canopy; paint it white (255) in a mask, or name its "
             "shapes 'canopy'"
         )
-    if left_out := {path.stem for path in files.images.values()} - {one.name for one in frames}:
+    if left_out := {path.stem for path in files.images.values()} - names:
         _log.warning(f"Left out, as they have no labels: {_some(left_out)}.")
     if strays:
         _log.warning(f"Left out, as they match no image: labels in {_some(strays)}.")
-    return frames
 
 
 def _some(names: Iterable[str]) -> str:
@@ -86,14 +96,12 @@ def _check_total(folder: Path, images: Iterable[Path]) -> None:
         )
 
 
-def _read_pairs(folder: Path, labels: dict[Path, Drawing | Path]) -> list[LabelledFrame]:
-    _check_total(folder, labels)
+def _read_pairs(folder: Path, labels: dict[Path, Drawing | Path]) -> Iterator[LabelledFrame]:
     turns = {image: _turn_needed(image, label) for image, label in labels.items()}
     roles = Roles(folder)
     with blaming(f"a label file in {folder}"):
         painter = Painter([label for label in labels.values() if isinstance(label, Drawing)], roles)
     masks = MaskReader(roles)
-    frames = []
     for path, label in labels.items():
         image = read_image(path)
         if isinstance(label, Drawing):
@@ -105,8 +113,7 @@ def _read_pairs(folder: Path, labels: dict[Path, Drawing | Path]) -> list[Labell
             mask = masks.mask(replace(picture, codes=codes), image)
         if turns[path] == 1:
             _check_way_up(path, image, mask, _source(label))
-        frames.append(LabelledFrame(path.stem, image, mask))
-    return frames
+        yield LabelledFrame(path.stem, image, mask)
 
 
 def _orientation(image: Path) -> int:

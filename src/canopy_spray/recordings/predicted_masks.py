@@ -16,14 +16,14 @@ _MAX_CLASS_NUMBER = 31
 class PredictedMasks:
     """Each is 0 and 1, 0 and 255, or a probability from 0 to 255, of the image's size or shape."""
 
-    def __init__(self, folder: Path, frames: list[LabelledFrame]):
+    def __init__(self, folder: Path) -> None:
         inner = folder / "masks"
+        self._folder = folder
         self._paths = {p.stem: p for p in list_images([inner if inner.is_dir() else folder])}
-        for frame in frames:
-            if frame.name not in self._paths:
-                raise InputError(f"{folder} has no mask of {frame.name}; add {frame.name}.png")
 
     def read(self, frame: LabelledFrame) -> Mask:
+        if frame.name not in self._paths:
+            raise InputError(f"{self._folder} has no mask of {frame.name}; add {frame.name}.png")
         path = self._paths[frame.name]
         with open_image(path) as picture:
             lossy, indexed = picture.format == "JPEG", picture.mode == "P"

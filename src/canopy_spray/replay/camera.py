@@ -1,6 +1,9 @@
-"""One camera of a replay. Its frames are worked on in order, on a thread of its own."""
+"""One camera of a replay. Its frames are decoded and segmented ahead, on other threads."""
 
+import os
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +17,11 @@ from canopy_spray.canopy.tracking import CrownTracker
 from canopy_spray.errors import InputError
 from canopy_spray.recordings.image_messages import decode_image
 from canopy_spray.reports.sample_overlays import SampleOverlays
+from canopy_spray.segmentation.base import Sight, TaughtSegmenter
 from canopy_spray.wiring import reading
 from canopy_spray.wiring.camera import MIN_FRAME_WIDTH_PX, CameraWiring, unreadable
 
+_MOST_THREADS = 4
 _CROWNS_EVERY = 0.3  # of the distance to the canopy; each crown is still seen whole
 
 
@@ -28,21 +33,33 @@ class ReplayedCamera:
         self.problem = ""
         self._tracker, self._overlays = CrownTracker(settings), SampleOverlays(name)
         self._tracked_at_m = np.full(3, np.inf)
-        self._worker = ThreadPoolExecutor(1)
+        # A label-free segmenter carries its fit from frame to frame, so it takes them in order.
+        is_taught = isinstance(self.wiring.perception.segmenter, TaughtSegmenter)
+        self._workers = ThreadPoolExecutor(
+            min(os.cpu_count() or 1, _MOST_THREADS) if is_taught else 1
+        )
 
-    def submit(self, frame: Any) -> "Future[Observation]":
-        try:
-            bgr = decode_image(frame, MIN_FRAME_WIDTH_PX)
-        except InputError as error:
-            return self._worker.submit(unreadable, error)
+    def submit(self, frame: Any) -> Callable[[], Observation]:
+        """Start on a frame. Call the results in the order of their frames."""
         viewpoint = self.wiring.viewpoint(frame)
-        return self._worker.submit(self._see, reading.stamp_s(frame), bgr, viewpoint)
+        work = self._workers.submit(self._look, frame, viewpoint)
+        return partial(self._see, reading.stamp_s(frame), viewpoint, work)
 
     def close(self) -> None:
-        self._worker.shutdown(cancel_futures=True)
+        self._workers.shutdown(cancel_futures=True)
 
-    def _see(self, stamp_s: float, bgr: Image, viewpoint: Viewpoint | DoubtError) -> Observation:
-        seen = self.wiring.perception.see(bgr, viewpoint)
+    def _look(self, frame: Any, viewpoint: Viewpoint | DoubtError) -> tuple[Image, Sight]:
+        bgr = decode_image(frame, MIN_FRAME_WIDTH_PX)
+        return bgr, self.wiring.perception.look(bgr, viewpoint)
+
+    def _see(
+        self, stamp_s: float, viewpoint: Viewpoint | DoubtError, work: "Future[tuple[Image, Sight]]"
+    ) -> Observation:
+        try:
+            bgr, sight = work.result()
+        except InputError as error:
+            return unreadable(error)
+        seen = self.wiring.perception.see(bgr, viewpoint, sight)
         if self._overlays.is_due():
             self._overlays.save(self._out, stamp_s, bgr, seen)
         if (footprint := seen.footprint) and seen.canopy is not None:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,7 @@ from canopy_spray.wiring.reading import Input
 
 _TICK_NS = round(TICK_S * 1e9)
 _LONGEST_SILENCE_NS = 10 * 10**9  # beyond it the recorder's clock has jumped, or it was paused
-_FRAMES_IN_FLIGHT = 8
+_FRAMES_IN_FLIGHT = 16
 
 
 class Chain:
@@ -120,9 +119,9 @@ class Chain:
         self._frames_due += 1
 
     def _cells(
-        self, camera: ReplayedCamera, frame: Any, work: "Future[Observation]", received_ns: int
+        self, camera: ReplayedCamera, frame: Any, see: Callable[[], Observation], received_ns: int
     ) -> None:
-        seen, inputs = work.result(), self.controller.inputs
+        seen, inputs = see(), self.controller.inputs
         camera.problem = seen.detail or camera.problem
         if (topic := camera.wiring.settings.topics.cells) in inputs.cameras:
             inputs.add_cells(topic, reading.stamp_s(frame), seen.cells, received_ns / 1e9)

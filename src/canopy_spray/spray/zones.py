@@ -49,6 +49,7 @@ class Zones:
         if self._field is not None and self._field.difference(self._forbidden).is_empty:
             raise InputError("the buffers leave nothing of the field; check the zones and buffers")
         self._centre_m = complex(np.inf, 0)
+        self._picture = np.zeros((_WINDOW_PX, _WINDOW_PX), np.uint8)
         self._clearance_m: Array = np.zeros((_WINDOW_PX, _WINDOW_PX), np.float32)
 
     def _in_metres(self, geometry: Any) -> Any:
@@ -102,9 +103,10 @@ class Zones:
         if rings:
             cv2.fillPoly(picture, rings, (1,), shift=4)
             cv2.polylines(picture, rings, True, (0,), shift=4)
-        self._clearance_m = _PIXEL_M * cv2.distanceTransform(
-            picture, cv2.DIST_L2, cv2.DIST_MASK_PRECISE
-        )
+        if not np.array_equal(picture, self._picture):  # as it is, out in the field
+            self._picture = picture
+            distance_px = cv2.distanceTransform(picture, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+            self._clearance_m = _PIXEL_M * distance_px
 
 
 def read_shapes(path: Path, buffer_m: float) -> Iterator[tuple[Any, float]]:
