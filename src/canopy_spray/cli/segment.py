@@ -68,7 +68,7 @@ def run(args: argparse.Namespace) -> None:
             mask = sight.mask(image.shape[1], image.shape[0])
             write_image(masks / f"{path.stem}.png", mask)
             write_image(overlays / f"{path.stem}.jpg", draw_overlay(image, mask))
-            for crown in _measure_crowns(sight, *mask.shape[::-1], args.crown_width_px):
+            for crown in _measure_crowns(sight, image.shape[1], len(image), args.crown_width_px):
                 table.writerow([spreadsheet_text(path.name), *crown, sight.doubt])
                 crown_count += 1
             if sight.doubt:
