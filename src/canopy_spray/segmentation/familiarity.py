@@ -29,7 +29,7 @@ _DESCRIPTION_SIZE = 16
 _MOST_PATCHES = 2048
 _COPIES = 24
 # A drone sees far more kinds of ground than two frames hold.
-_USUAL_LIMIT = {"side": 0.2, "aerial": 0.28}
+_USUAL_LIMIT = {"side": 0.175, "aerial": 0.28}
 _BEYOND_TAUGHT = 1.2
 _BARE_SHARE = 0.02
 _PLAIN_LIGHT = 0.4  # patches' brightness varies by about 30%
