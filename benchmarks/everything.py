@@ -9,6 +9,7 @@ import live
 LIVE_CASES = (
     "--size 480p",
     "--size 1080p",
+    "--size 1080p --warm-heap",
     "--size 1080p --seconds 100",
     "--size 4K --rate-hz 10",
     "--cameras 2 --rate-hz 20",

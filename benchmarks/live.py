@@ -24,6 +24,7 @@ from canopy_spray.nodes.supervisor import node_command
 from canopy_spray.recordings.flow_log import read_log
 from canopy_spray.segmentation.methods import teach
 from canopy_spray.segmentation.model_file import save_model
+from canopy_spray.segmentation.texture_network import keep_heap
 from canopy_spray.wiring import reading
 from ros_domains import own_domain
 
@@ -33,8 +34,10 @@ SUFFIXES = {"_left": 90, "_right": -90}
 WARM_UP_S = 4
 
 
-def empty_subscriber():
+def empty_subscriber(warm_heap):
     """Answers each frame with an empty cloud, so that it is timed just as a canopy node is."""
+    if warm_heap:
+        keep_heap()
     with ros_session() as stopping:
         node = rclpy.create_node("empty")
         cloud = message_class(reading.CLOUD)
@@ -141,7 +144,7 @@ def measure(args, folder):
     nodes = plan_nodes(write_config(folder, frames, args), log=folder / "log")
     images = pan(frames[0].image, SIZES[args.size], 7)
     vehicle = Vehicle(images, list(SUFFIXES)[: args.cameras], args.rate_hz)
-    with started([sys.executable, __file__, "--empty"]):
+    with started([sys.executable, __file__, "--empty", *sys.argv[1:]]):
         vehicle.run(WARM_UP_S)
         vehicle.run(min(args.seconds, 10))
         empty_ms = np.median(vehicle.latencies_ms)
@@ -165,7 +168,8 @@ def measure(args, folder):
     median_ms = np.median(vehicle.latencies_ms)
     row(
         f"{args.method}, {args.cameras} × {args.size} at {args.rate_hz:g} Hz, {args.seconds:g} s"
-        + (", one core busy" if args.busy else ""),
+        + (", one core busy" if args.busy else "")
+        + (", warm heap" if args.warm_heap else ""),
         f"{100 * min(len(vehicle.latencies_ms) / vehicle.sent, 1):.1f}% of {vehicle.sent}",
         f"{median_ms:.1f} / {empty_ms:.1f} = {median_ms / empty_ms:.2f}×",
         f"{loads[0]:.2f}, {loads[-1]:.2f}",
@@ -190,10 +194,15 @@ def main():
     parser.add_argument("--cameras", type=int, choices=(1, 2), default=1)
     parser.add_argument("--rate-hz", type=float, default=30)
     parser.add_argument("--busy", action="store_true", help="keep one core saturated")
+    parser.add_argument(
+        "--warm-heap",
+        action="store_true",
+        help="spare the empty subscriber its page faults, as `texture` does its node",
+    )
     parser.add_argument("--empty", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.empty:
-        return empty_subscriber()
+        return empty_subscriber(args.warm_heap)
     with own_domain(), tempfile.TemporaryDirectory() as folder, ros_session():
         return measure(args, Path(folder))
 

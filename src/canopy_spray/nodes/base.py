@@ -25,7 +25,7 @@ from canopy_spray.transport import SUPERVISOR_PID
 from canopy_spray.wiring.reading import Input
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
-_SILENT_S = 2.0
+_SILENT_S = 3.0
 
 
 def newest(depth: int = 1) -> QoSProfile:
@@ -54,6 +54,7 @@ class SettingsNode(Node):
         self.settings: Any = self.config.sections[name]
         self._declare(given)
         self._heard_s: dict[str, float] = {}
+        self._started_s = time.monotonic()
         self._required: list[str] = []
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._last_report = ""
@@ -108,7 +109,7 @@ class SettingsNode(Node):
         return [
             describe_publishers(self, topic)
             for topic in (*self._required, *also)
-            if self._heard_s.get(topic, quiet_since_s) <= quiet_since_s
+            if self._heard_s.get(topic, self._started_s) <= quiet_since_s
         ]
 
     def report(self, level: bytes, message: str, values: Mapping[str, object]) -> None:

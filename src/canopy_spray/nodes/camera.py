@@ -126,7 +126,7 @@ class CameraNode(SettingsNode):
     def _report_health(self) -> None:
         self._check_look_ahead()
         no_frames = time.monotonic() - self._last_frame_s > 1
-        level, message = OK, "seeing"
+        level, message = OK, "waiting for frames" if no_frames else "seeing"
         if no_frames and time.monotonic() - self._last_repeat_s < 1:
             level, message = (
                 ERROR,
