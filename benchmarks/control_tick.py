@@ -1,5 +1,6 @@
 """A control tick with 32 nozzles, GNSS and a boundary, at the start and after 50 km of passes."""
 
+import gc
 import json
 import sys
 import tempfile
@@ -50,6 +51,7 @@ def measure(name, field, kilometres):
         return command
 
     drive.controller.tick = timed_tick
+    gc.collect()
     lanes, start_mb = [], psutil.Process().memory_info().rss / 2**20
     for lane in range(round(kilometres * 1000 / LANE_M)):
         ticks_s.clear(), drive.commands.clear(), drive.track.clear()

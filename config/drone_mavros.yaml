@@ -41,7 +41,7 @@
 # No valve moves until you add an output; read docs/valves.md first.
 # /**/mavlink_valves:
 #   ros__parameters:
-#     link: udpin:127.0.0.1:14555
+#     link: udpin:127.0.0.1:14556
 #     autopilot: ardupilot
 #     outputs: [left, left_inner, right_inner, right]
 #     channels: [9, 10, 11, 12]

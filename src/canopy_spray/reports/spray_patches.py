@@ -7,6 +7,7 @@ import numpy as np
 
 from canopy_spray.arrays import Array
 from canopy_spray.reports.spray_job import Job
+from canopy_spray.spray.settings import TICK_S
 
 if TYPE_CHECKING:
     from canopy_spray.geodesy import LocalFrame
@@ -88,7 +89,9 @@ def _cut(
     place = first[ticks[middle]], second[ticks[middle]]
     course_rad, lengths_m = np.radians(course_deg[middle]), total(moved_m)
     end_m = along_m[starts + counts - 1]
-    to_centre_m = (end_m - lengths_m / 2) - (along_m[middle] - moved_m[middle] / 2)
+    # A command's spot is half a nominal tick past its start, however long it then stood.
+    lead_m = np.nan_to_num(abs(job.columns["speed_m_s"][ticks[middle], nozzle])) * TICK_S / 2
+    to_centre_m = (end_m - lengths_m / 2) - (along_m[middle] - moved_m[middle] + lead_m)
     centre_m = np.column_stack(frame.to_metres(*place) if frame else place)
     centre_m += to_centre_m[:, None] * np.column_stack([np.sin(course_rad), np.cos(course_rad)])
     cover = job.columns["cover"][ticks, nozzle]

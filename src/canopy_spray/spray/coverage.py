@@ -9,7 +9,7 @@ from canopy_spray.spray.boom import Boom
 from canopy_spray.spray.settings import ControlSettings
 
 _TILE = 16
-_MAX_TILES = 2**19  # 130 ha from above; the memory is taken only as it is used
+_MAX_TILES = 2**18  # 1000 ha, or 200 km of alley; the memory is taken only as it is used
 _DOWN_CELL_M, _SIDE_CELL_M = 0.1, 0.2
 _ROW_TOLERANCE_M = 0.6  # under half of the closest row spacing
 _OFF_ABOVE, _ON_BELOW = 0.55, 0.45
@@ -18,15 +18,15 @@ _OFF_ABOVE, _ON_BELOW = 0.55, 0.45
 class Coverage:
     """Bits on a sparse grid, in field metres.
 
-    Downward spray has one layer. Sideways spray has a layer for each quarter of the compass that
-    it is aimed at, which keeps a row's two faces apart, and a bit for each nozzle height.
+    Downward spray has one layer, with 4 by 4 cells to a word. Sideways spray has a layer for each
+    quarter of the compass that it is aimed at, which keeps a row's two faces apart, and a word a
+    cell, with a bit for each nozzle height.
     """
 
     def __init__(self, boom: Boom, settings: ControlSettings) -> None:
         self._boom = boom
         heights_m, rank = np.unique(settings.nozzles.z_m, return_inverse=True)
-        self._bit = np.where(boom.down, 1, 1 << rank * 16 // max(len(heights_m), 16))[:, None]
-        self._bit = self._bit.astype(np.uint16)
+        self._bit = (1 << rank * 16 // max(len(heights_m), 16))[:, None]
         self._cell_m = np.where(boom.down, _DOWN_CELL_M, _SIDE_CELL_M)[:, None]
         # Across a downward band, finely enough to touch each cell; along a sideways line of fire.
         count = max(int(boom.width_m[boom.down].max(initial=0) / 0.07) + 1, 14)
@@ -52,7 +52,8 @@ class Coverage:
         quarters = self._quarters(self._boom.side[:, None], forward)
         # Either of the two nearest quarters; the opposite face is in neither.
         layers = np.where(self._boom.down[:, None], 4, (quarters // 1 + self._probe_quarter) % 4)
-        sprayed = self._bits[self._slots(points_m / self._cell_m, layers, False)] & self._bit
+        slots, bits = self._locate(points_m, slice(None), layers, False)
+        sprayed = self._bits[slots] & bits
         share = np.count_nonzero(sprayed, axis=1) / points_m.shape[1]
         mostly = share > np.where(self._covered, _ON_BELOW, _OFF_ABOVE)
         self._covered = np.where(self._boom.down, mostly, share > 0)
@@ -79,17 +80,23 @@ class Coverage:
         points_m = centre_m[:, None] + forward[:, None] * (self._mark_m[nozzles] + along_m)
         quarters = np.round(self._quarters(self._boom.side[nozzles], forward)) % 4
         layers = np.where(self._boom.down[nozzles], 4, quarters)[:, None]
-        slots = self._slots(points_m / self._cell_m[nozzles], layers, True)
-        for bit in np.unique(self._bit[nozzles]):
-            self._bits[slots[:, self._bit[nozzles, 0] == bit]] |= bit
+        slots, bits = self._locate(points_m, nozzles, layers, True)
+        for bit in np.unique(bits):
+            self._bits[slots[bits == bit]] |= bit
         self._bits[: _TILE**2] = 0
 
     @staticmethod
     def _quarters(side: Array, forward: "Array | complex") -> Array:
         return np.asarray(np.angle(forward) / (np.pi / 2) + side)
 
-    def _slots(self, cells: Array, layers: Array, grow: bool) -> Array:
+    def _locate(
+        self, points_m: Array, nozzles: "Array | slice", layers: Array, grow: bool
+    ) -> tuple[Array, Array]:
+        """Each point's word of the store, and its bit."""
+        cells, down = points_m / self._cell_m[nozzles], self._boom.down[nozzles, None]
         column, row = np.floor(cells.real).astype(np.int64), np.floor(cells.imag).astype(np.int64)
+        bits = np.where(down, 1 << (row & 3) * 4 + (column & 3), self._bit[nozzles])
+        column, row = column >> 2 * down, row >> 2 * down
         keys = ((row // _TILE << 28) + column // _TILE) * 8 + layers.astype(np.int64)
         wanted, index = np.unique(keys, return_inverse=True)
         if grow:
@@ -98,7 +105,7 @@ class Coverage:
                     self._tiles.setdefault(key, len(self._tiles) + 1)
         tiles = np.array([self._tiles.get(key, 0) for key in wanted.tolist()], np.int64)
         within = row % _TILE * _TILE + column % _TILE
-        return np.asarray(tiles[index.reshape(keys.shape)] * _TILE**2 + within)
+        return tiles[index.reshape(keys.shape)] * _TILE**2 + within, bits.astype(np.uint16)
 
     @property
     def problem(self) -> str:
