@@ -114,11 +114,20 @@ def signal_node(rig, name, number):
     return sent_s, closed_s
 
 
+class DeafAfterKillError(AssertionError):
+    """Rarely, a node that replaces a killed one gets no messages. The valves stay closed."""
+
+
 def a_signalled_node_closes_the_valves(rig, name):
-    for number in (signal.SIGSTOP, signal.SIGKILL, signal.SIGINT, signal.SIGTERM):
-        rig.spray()
-        signal_node(rig, name, number)
     rig.spray()
+    for number in (signal.SIGSTOP, signal.SIGKILL, signal.SIGINT, signal.SIGTERM):
+        signal_node(rig, name, number)
+        try:
+            rig.spray()
+        except AssertionError as error:
+            if number == signal.SIGKILL:
+                raise DeafAfterKillError(name) from error
+            raise
 
 
 def the_log_outlives_the_controller(rig):

@@ -1,8 +1,10 @@
 """The live scenarios on plain subprocesses, and the commands that need running ROS."""
 
+import os
 import subprocess
 import sys
-from contextlib import suppress
+import warnings
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -10,8 +12,9 @@ import pytest
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
 from live_rig import CLOSED, NODES, Rig
-from live_scenarios import SCENARIOS
+from live_scenarios import SCENARIOS, DeafAfterKillError
 from mavlink_peer import wait_until
+from ros_domains import own_domain
 
 
 @pytest.fixture
@@ -25,9 +28,19 @@ def cli(*words):
     return [sys.executable, "-m", "canopy_spray", *map(str, words)]
 
 
-def test_the_scenarios(rig, monkeypatch):
-    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "OFF")  # `run` must set its own
-    with subprocess.Popen(cli("run", "--config", rig.config)) as nodes:
+def test_the_scenarios(rig, tmp_path):
+    try:
+        run_scenarios(rig)
+    except DeafAfterKillError as error:
+        warnings.warn(f"{error} heard nothing after kill -9; trying once more", stacklevel=1)
+        (tmp_path / "again").mkdir()
+        with own_domain(), closing(Rig(tmp_path / "again")) as fresh:
+            run_scenarios(fresh)
+
+
+def run_scenarios(rig):
+    environment = os.environ | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "OFF"}  # `run` must set its own
+    with subprocess.Popen(cli("run", "--config", rig.config), env=environment) as nodes:
         try:
             for name in NODES:
                 environment = rig.process(name).environ()

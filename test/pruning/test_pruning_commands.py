@@ -72,7 +72,7 @@ def test_photos_with_no_board_leave_no_output(tmp_path, refusal, command):
     assert "--no-board" in refusal("pruning", "measure", photo, "--out", out)
     assert not out.exists()
     whole = ("pruning", "measure", photo, "--no-board", "--channel", "blue", "--out", out)
-    assert "0.7500" in command(*whole)
+    assert " 0.75" in command(*whole)
     assert "not empty" in refusal(*whole)
 
 

@@ -176,7 +176,7 @@ def test_names_match_whatever_their_case_and_accents(folder, name):
     assert np.array_equal(only_mask(folder), CLEAN)
 
 
-def test_files_without_a_partner_are_named(folder, caplog):
+def test_files_without_a_partner_are_named(folder, caplog, capsys):
     with pytest.raises(InputError, match="has no labels"):
         read_labelled(folder)
     write_image(folder / "masks/rwo.png", CLEAN)
@@ -186,7 +186,8 @@ def test_files_without_a_partner_are_named(folder, caplog):
     write_image(folder / "images/spare.png", PHOTO)
     (folder / "labels/spare.txt").touch()
     assert np.array_equal(only_mask(folder), CLEAN)
-    assert "spare" in caplog.text and "rwo.png" in caplog.text
+    said = caplog.text + capsys.readouterr().err  # launch, if installed, reroutes logging
+    assert "spare" in said and "rwo.png" in said
 
 
 def test_two_labels_for_one_image_are_refused(folder):
