@@ -100,6 +100,7 @@ class Rig:
     def close(self):
         self._done.set()
         self._thread.join()
+        self._executor.shutdown()
         self.node.destroy_node()
         self._context.shutdown()
         self.peer.__exit__(None, None, None)
