@@ -128,7 +128,9 @@ class Controller:
     def _spot(self, landing: Landing, lag: Array, cover: Array, full_l_min: Array) -> Spot:
         chosen = lag, np.arange(len(lag))
         tie = self.inputs.georeference
-        odom_m = landing.centre_m[chosen]
+        # Inside a crown, keep to one lag's spot: swapping would leave gaps in the log and coverage.
+        share = self.settings.dose.share(cover)
+        odom_m = np.where(share[0] == share[1], landing.centre_m[0], landing.centre_m[chosen])
         return Spot(
             cover[chosen],
             landing.speed_m_s[chosen],
