@@ -81,12 +81,13 @@ class Controller:
         landing = self.boom.landing(inputs.motion, now_s)
         cover, depth_m, camera_holds = self._canopy(landing, now_s)
         full_l_min = self._full_flow_l_min(landing, depth_m)
-        wanted_l_min = full_l_min * self.settings.dose.share(cover)
+        share = self.settings.dose.share(cover)
+        wanted_l_min = full_l_min * share
         # A rise acts after the open lag and a fall after the close lag. If opening is the slower,
         # open for either spot; if closing is, only for both.
         valve = self.settings.valve
         rise_leads = (wanted_l_min[0] >= wanted_l_min[1]) == (valve.open_lag_s >= valve.close_lag_s)
-        spot = self._spot(landing, np.where(rise_leads, 0, 1), cover, full_l_min)
+        spot = self._spot(landing, np.where(rise_leads, 0, 1), cover, share, full_l_min)
         place_m = spot.odom_m if spot.field_m is None else spot.field_m
         holds += [
             *camera_holds,
@@ -125,11 +126,12 @@ class Controller:
         rate_l_m2 = self.settings.dose.full_l_m2(depth_m, self.boom.ground_per_plane)
         return np.asarray(rate_l_m2 * swept_m2_min)
 
-    def _spot(self, landing: Landing, lag: Array, cover: Array, full_l_min: Array) -> Spot:
+    def _spot(
+        self, landing: Landing, lag: Array, cover: Array, share: Array, full_l_min: Array
+    ) -> Spot:
         chosen = lag, np.arange(len(lag))
         tie = self.inputs.georeference
         # Inside a crown, keep to one lag's spot: swapping would leave gaps in the log and coverage.
-        share = self.settings.dose.share(cover)
         odom_m = np.where(share[0] == share[1], landing.centre_m[0], landing.centre_m[chosen])
         return Spot(
             cover[chosen],

@@ -20,8 +20,7 @@ def check_outputs(settings: OutputSettings, patience_s: float = PATIENCE_S) -> l
         if isinstance(settings, MavlinkSettings):
             return _check_autopilot(settings, time.monotonic() + patience_s)
     except InputError as error:
-        cause, _, fix = str(error).rpartition("; ")
-        return [Finding(False, "valve output", cause or fix, fix)]
+        return [Finding.failure("valve output", error)]
     return [declared_timeout(settings.hardware_timeout_s)]
 
 
