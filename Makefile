@@ -11,7 +11,7 @@ setup: .venv/.ready
 ifdef ROS_DISTRO
 	$(PYTHON) -m venv --system-site-packages .venv
 	$(BIN)/python -c 'import numpy; print(f"numpy=={numpy.__version__}")' > .venv/keep.txt
-	$(BIN)/pip install --quiet --constraint .venv/keep.txt --editable '.[desk,mavlink,test,dev]'
+	$(BIN)/pip install --quiet --constraint .venv/keep.txt --editable '.[mavlink,test,dev]'
 else
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[ros,mavlink,test,dev]'
@@ -35,4 +35,4 @@ bench: setup
 	$(BIN)/python benchmarks/everything.py
 
 docs: setup
-	$(BIN)/python -m canopy_spray.reference > docs/parameters.md
+	$(BIN)/python docs/write_parameters.py > docs/parameters.md

@@ -15,10 +15,12 @@ NODES = [
     "ros2_control_valves",
     "pruning_board",
 ]
-# On a robot rosdep installs these, and pip must not put another NumPy or OpenCV over them.
+# From 4.12, OpenCV's wheels demand NumPy 2. Humble's and Jazzy's Pythons must keep their NumPy 1.
+ROS_PYTHON = "sys_platform == 'linux' and (python_version == '3.10' or python_version == '3.12')"
 LIBRARIES = [
     "numpy>=1.21",
     "opencv-python-headless>=4.5",
+    f"opencv-python-headless<4.12; {ROS_PYTHON}",
     "scipy>=1.8",
     "scikit-learn",
     "threadpoolctl",
@@ -33,14 +35,13 @@ LIBRARIES = [
     "rasterio",
     "pyshp",
 ]
-BAGS = ["rosbags>=0.11,<0.12", "lz4", "backports.zstd; python_version < '3.14'"]
+BAGS = ["rosbags>=0.11,<0.12", "mcap>=1.2,<2", "lz4", "zstandard"]
 ROS_WHEELS = [
     "ros-jazzy-rclpy[fastrtps]",
     *(f"ros-jazzy-{kind}-msgs" for kind in ("sensor", "nav", "diagnostic", "visualization")),
     "ros-jazzy-std-srvs",
     "cv-bridge",
 ]
-ROS_IS_SOURCED = "ROS_DISTRO" in os.environ
 
 
 def as_colcon_expects() -> dict:
@@ -53,7 +54,7 @@ def as_colcon_expects() -> dict:
 
 setup(
     name=PACKAGE,
-    version=re.search(r'__version__ = "(.+)"', Path(f"src/{PACKAGE}/__init__.py").read_text())[1],
+    version=re.search(r'VERSION = "(.+)"', Path(f"src/{PACKAGE}/base/version.py").read_text())[1],
     description="Camera-guided orchard spraying for drones and ground vehicles, on ROS 2",
     license="Apache-2.0",
     python_requires=">=3.10",
@@ -66,10 +67,9 @@ setup(
         (f"share/{PACKAGE}/launch", glob("launch/*.launch.py")),
         (f"share/{PACKAGE}/config", glob("config/*.yaml")),
     ],
-    install_requires=[] if ROS_IS_SOURCED else LIBRARIES + BAGS,
+    install_requires=LIBRARIES + BAGS,
     extras_require={
-        "ros": [] if ROS_IS_SOURCED else ROS_WHEELS,
-        "desk": [*(name for name in LIBRARIES if "opencv" not in name), *BAGS],
+        "ros": ROS_WHEELS,
         "bags": BAGS,
         "crf": ["pydensecrf2"],
         "mavlink": ["pymavlink", "pyserial"],
@@ -91,7 +91,7 @@ setup(
     entry_points={
         "console_scripts": [
             f"canopy-spray = {PACKAGE}.cli.main:main",
-            *(f"{node} = {PACKAGE}.nodes.{node}:main" for node in NODES),
+            *(f"{node} = {PACKAGE}.nodes.main:main" for node in NODES),
         ]
     },
     options=as_colcon_expects(),

@@ -31,7 +31,7 @@ def crown_width_option(site):
 def doubts(model, sites):
     segmenter = load_segmenter(model)
     paths = [path for site in sites for path in list_images([site / "test/images"])]
-    return Counter(segmenter.look(read_image(path)).doubt for path in paths)
+    return Counter(segmenter.segment(read_image(path)).doubt for path in paths)
 
 
 def describe(counts):

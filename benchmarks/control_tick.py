@@ -32,7 +32,7 @@ BOOMS = {
 
 def boundary(folder):
     corners_m = [(-10, -6), (LANE_M + 10, -6), (LANE_M + 10, 1000), (-10, 1000), (-10, -6)]
-    ring = [EARTH.to_degrees(*corner)[::-1] for corner in corners_m]
+    ring = [EARTH.to_degrees(complex(*corner))[::-1] for corner in corners_m]
     (folder / "field.json").write_text(json.dumps({"type": "Polygon", "coordinates": [ring]}))
     return folder / "field.json"
 

@@ -16,16 +16,16 @@ import psutil
 import yaml
 from harness import SIZES, orchard_frames, pan, row, table
 
-from canopy_spray.canopy.pose import Pose
+from canopy_spray.geometry.pose import Pose
+from canopy_spray.joblog.flow_log import read_log
+from canopy_spray.messages import reading
 from canopy_spray.nodes.base import newest
 from canopy_spray.nodes.plan import plan_nodes
 from canopy_spray.nodes.ros import MESSAGES, message_class, ros_session
-from canopy_spray.nodes.supervisor import node_command
-from canopy_spray.recordings.flow_log import read_log
-from canopy_spray.segmentation.methods import teach
+from canopy_spray.nodes.tools.supervisor import node_command
 from canopy_spray.segmentation.model_file import save_model
-from canopy_spray.segmentation.texture_network import keep_heap
-from canopy_spray.wiring import reading
+from canopy_spray.segmentation.texture.network import keep_heap
+from canopy_spray.teaching.training import teach
 from ros_domains import own_domain
 
 import rclpy  # isort: skip

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from canopy_spray.pruning.shade import measure
-from canopy_spray.recordings.board_photos import read_board_photo
-from canopy_spray.reports.pruning_pictures import board_preview
+from canopy_spray.pruning_assessment.photos import read_board_photo
+from canopy_spray.pruning_assessment.pictures import board_preview
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 from shadow_boards import board_photo

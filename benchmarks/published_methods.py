@@ -6,13 +6,13 @@ from statistics import mean
 
 import numpy as np
 
-from canopy_spray.cli.evaluate_entrants import gather_entrants
-from canopy_spray.cli.tables import print_table
-from canopy_spray.recordings.labels import read_labelled
+from canopy_spray.cli.printing import print_table
+from canopy_spray.evaluation.candidates import gather_candidates
+from canopy_spray.formats.labels.reader import read_labelled
 from canopy_spray.segmentation.base import CANOPY, UNLABELLED, VIEWS, LabelledFrame
-from canopy_spray.segmentation.lessons import lesson_size
-from canopy_spray.segmentation.mahalanobis import MahalanobisCrf
+from canopy_spray.segmentation.mahalanobis.segmenter import MahalanobisCrf
 from canopy_spray.segmentation.scores import Counts
+from canopy_spray.segmentation.training_set import training_size
 
 UNTAUGHT = ["occ-k", "k-means", "gmm", "grabcut"]
 
@@ -24,7 +24,7 @@ def cut_out(frame):
 
 
 def site_scores(site, view):
-    lesson = [lesson_size(frame) for frame in read_labelled(site / "teach")]
+    lesson = [training_size(frame) for frame in read_labelled(site / "teach")]
     test = read_labelled(site / "test")
     methods = [
         lambda frame, model=model: model(frame.image)
@@ -33,7 +33,9 @@ def site_scores(site, view):
             for frames in (lesson, [cut_out(frame) for frame in lesson])
         )
     ]
-    methods += [entrant.segment for entrant in gather_entrants(test, [], UNTAUGHT, [], view, None)]
+    methods += [
+        candidate.segment for candidate in gather_candidates(test, [], UNTAUGHT, [], view, None)
+    ]
     return [sum((Counts.of(method(f), f.mask) for f in test), Counts()).f1 for method in methods]
 
 

@@ -16,10 +16,10 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 import survey_flights as made
 from canopy_spray.cli.main import main
 from canopy_spray.segmentation.base import CANOPY, LabelledFrame
-from canopy_spray.segmentation.methods import teach
 from canopy_spray.segmentation.model_file import save_model
 from canopy_spray.simulation.orchard import Planting, plant
 from canopy_spray.simulation.renderer import Renderer
+from canopy_spray.teaching.training import teach
 
 HEIGHTS_M = (15, 20, 30)
 MISSING = ((2, 3), (4, 6))

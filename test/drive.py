@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from canopy_spray.canopy import rotations
+from canopy_spray.base.parameters import build, flatten
 from canopy_spray.canopy.cells import CELL
-from canopy_spray.canopy.pose import Pose
-from canopy_spray.geodesy import LocalFrame
-from canopy_spray.parameters import build, flatten
+from canopy_spray.geometry import rotations
+from canopy_spray.geometry.geodesy import LocalFrame
+from canopy_spray.geometry.georeference import Fix
+from canopy_spray.geometry.pose import Pose
 from canopy_spray.spray.controller import Controller
-from canopy_spray.spray.georeference import Fix
+from canopy_spray.spray.reasons import ArmingError
 from canopy_spray.spray.settings import TICK_S, ControlSettings
 
 START_S = 1_800_000_000.0
@@ -102,7 +103,7 @@ class Drive:
 
     def fix(self, **changes):
         on_earth_m = self.odom_origin_m + self.place_m * self.odom_turn
-        return Fix(self.now_s, *EARTH.to_degrees(on_earth_m.real, on_earth_m.imag), **changes)
+        return Fix(self.now_s, *EARTH.to_degrees(on_earth_m), **changes)
 
     def cells(self, side):
         if not side:
@@ -165,3 +166,17 @@ def tractor(*changes, **state):
 
 def drone(*changes, **state):
     return Drive(control_settings(*changes), **state)
+
+
+def held_for(command):
+    """Each nozzle's reason, as a log has it."""
+    return [reason.name if reason else "" for reason in command.reasons]
+
+
+def refusal_to_arm(controller, now_s):
+    """Empty if it armed."""
+    try:
+        controller.arm(now_s)
+    except ArmingError as refusal:
+        return refusal.reason.name
+    return ""

@@ -14,14 +14,14 @@ import yaml
 from rclpy.executors import SingleThreadedExecutor
 from std_srvs.srv import SetBool, Trigger
 
-from canopy_spray.canopy.pose import Pose
+from canopy_spray.geometry.georeference import Fix
+from canopy_spray.geometry.pose import Pose
+from canopy_spray.messages import reading
 from canopy_spray.nodes.base import newest
 from canopy_spray.nodes.ros import MESSAGES, message_class
 from canopy_spray.segmentation.base import LabelledFrame
-from canopy_spray.segmentation.methods import teach
 from canopy_spray.segmentation.model_file import save_model
-from canopy_spray.spray.georeference import Fix
-from canopy_spray.wiring import reading
+from canopy_spray.teaching.training import teach
 from drive import DRONE, EARTH
 from mavlink_peer import FakeArduPilot, MavlinkPeer, wait_until
 
@@ -124,7 +124,7 @@ class Rig:
         self._frames += 1
         header, x_m = self._now("camera_optical")
         if "fix" not in self.silent:
-            self._fix.publish(MESSAGES.fix(header, Fix(0, *EARTH.to_degrees(x_m, 0))))
+            self._fix.publish(MESSAGES.fix(header, Fix(0, *EARTH.to_degrees(x_m))))
         if "camera" not in self.silent:
             picture = hedge_frame(self._frames).image if self.picture is None else self.picture
             self._camera.publish(MESSAGES.image(header, picture))

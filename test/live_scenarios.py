@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from rcl_interfaces.srv import DescribeParameters
 
-from canopy_spray.recordings.flow_log import read_log
-from canopy_spray.wiring import reading
+from canopy_spray.joblog.flow_log import read_log
+from canopy_spray.messages import reading
 from live_rig import CLOSED, FLOW_L_MIN, NODES, hedge_frame
 from mavlink_peer import wait_until
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from canopy_spray.geodesy import LocalFrame
-from canopy_spray.parameters import build
-from canopy_spray.recordings.flow_log import HEADER, RowFormat, describe
+from canopy_spray.base.parameters import build
+from canopy_spray.geometry.geodesy import LocalFrame
+from canopy_spray.joblog.flow_log import HEADER, RowFormat, describe
 from canopy_spray.spray.controller import Command, Spot
 from canopy_spray.spray.settings import TICK_S, ControlSettings
 

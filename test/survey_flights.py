@@ -14,13 +14,13 @@ from pyproj import Transformer
 from rasterio.transform import Affine
 from scipy.spatial import cKDTree
 
-from canopy_spray.canopy import rotations
-from canopy_spray.canopy.camera import PlacedCamera
-from canopy_spray.geodesy import LocalFrame
-from canopy_spray.recordings.dji_flight import focal_px_from_35mm, pinhole
-from canopy_spray.segmentation.base import LabelledFrame, Segmenter, Sight
+from canopy_spray.geometry import rotations
+from canopy_spray.geometry.camera import Camera, PlacedCamera
+from canopy_spray.geometry.geodesy import LocalFrame
+from canopy_spray.recordings.dji.flight import focal_px_from_35mm
+from canopy_spray.segmentation.base import LabelledFrame, Segmentation, Segmenter
 from canopy_spray.segmentation.model_file import save_model
-from canopy_spray.segmentation.texture import Texture
+from canopy_spray.segmentation.texture.segmenter import Texture
 
 LOCAL = LocalFrame(41.4206843, 2.1621627)
 START = datetime(2025, 5, 1, 10, 0, 0)
@@ -33,9 +33,9 @@ class Greenness(Segmenter):
 
     view = "aerial"
 
-    def look(self, bgr, metres_per_px=None):
+    def segment(self, bgr, metres_per_px=None):
         _, green, red = cv2.split(cv2.blur(bgr, (3, 3)))
-        return Sight(cv2.addWeighted(green, 3, red, -3, 68))
+        return Segmentation(cv2.addWeighted(green, 3, red, -3, 68))
 
 
 class PaintedOrchard:
@@ -86,7 +86,7 @@ class PaintedOrchard:
         width, height = placed.camera.width, placed.camera.height
         corners = np.float32([[0, 0], [width, 0], [width, height], [0, height]])
         slope = level_m(1.0) - level_m(0.0)
-        ground_m = placed.to_plane(corners, level_m(0.0), (-slope, 0, 1))[:, :2] @ [1, 1j]
+        ground_m = on_plane(placed, corners, level_m(0.0), (-slope, 0, 1))
         warp = cv2.getPerspectiveTransform(np.float32(self.to_px(ground_m)), corners)
         picture, beyond = (self.image, SOIL) if picture is None else (picture, 0)
         return cv2.warpPerspective(picture, warp, (width, height), borderValue=beyond)
@@ -121,7 +121,7 @@ def save_painted_model(folder):
 
 
 def camera_of(size):
-    return pinhole(*size, focal_px_from_35mm(*size, FOCAL_MM))
+    return Camera.pinhole(*size, focal_px_from_35mm(*size, FOCAL_MM))
 
 
 def lawnmower(trees_m, height_m=20.0, overlap=0.75, size=(640, 480)):
@@ -152,7 +152,7 @@ def as_recorded(stations, gnss_m=0.0, heading_deg=0.0, height_m=0.0, seed=0):
 
 def photo_metadata(station, second=0, orientation=1, **dji):
     """EXIF and XMP as JPEG segments. A DJI field given as None is left out."""
-    latitude, longitude = LOCAL.to_degrees(station.below_m.real, station.below_m.imag)
+    latitude, longitude = LOCAL.to_degrees(station.below_m)
     exif = PIL.Image.Exif()
     exif[0x0112] = orientation
     taken_at = (START + timedelta(seconds=second)).strftime("%Y:%m:%d %H:%M:%S")
@@ -199,7 +199,7 @@ def subtitle(index, rate_hz, station, gimbal=True):
     """One cue in the bracketed dialect."""
     start, end = (timedelta(seconds=frame / rate_hz) for frame in (index, index + 1))
     times = [f"{datetime.min + at:%H:%M:%S,%f}"[:-3] for at in (start, end)]
-    latitude, longitude = LOCAL.to_degrees(station.below_m.real, station.below_m.imag)
+    latitude, longitude = LOCAL.to_degrees(station.below_m)
     angles = f"[gb_yaw: {station.heading_deg:.1f} gb_pitch: {station.pitch_deg:.1f} gb_roll: 0.0]"
     return (
         f'{index + 1}\n{times[0]} --> {times[1]}\n<font size="28">FrameCnt: {index + 1}\n'
@@ -224,7 +224,7 @@ def write_geotiff(path, bands, corner_m, pixel_m, crs="EPSG:32631", **profile):
     """(count, height, width) values that lie north up in LOCAL, described in another CRS."""
     to_crs = Transformer.from_crs("EPSG:4326", crs, always_xy=True)
     points_m = corner_m + 50 * np.array([0, 1, -1j])
-    x, y = to_crs.transform(*LOCAL.to_degrees(points_m.real, points_m.imag)[::-1])
+    x, y = to_crs.transform(*LOCAL.to_degrees(points_m)[::-1])
     (a, b), (d, e) = (np.array([x[1:] - x[0], y[1:] - y[0]]) / 50 * pixel_m).tolist()
     count, height, width = bands.shape
     place = {"crs": crs, "transform": Affine(a, b, x[0], d, e, y[0]), "dtype": bands.dtype}
@@ -242,8 +242,7 @@ def read_places(path, local=LOCAL):
     with path.open(newline="") as file:
         rows = list(csv.DictReader(file))
     degrees = ([float(row[name]) for row in rows] for name in ("latitude_deg", "longitude_deg"))
-    east_m, north_m = local.to_metres(*degrees)
-    return rows, np.array(east_m) + 1j * np.array(north_m)
+    return rows, local.to_metres(*degrees)
 
 
 @dataclass
@@ -261,3 +260,10 @@ def score(folder, trees_m, areas_m2):
     )
     found_m2 = np.array([float(row["area_m2"]) for row in rows])[nearest]
     return Score(len(rows), np.median(abs(found_m2 / areas_m2 - 1)), np.median(distance_m))
+
+
+def on_plane(placed, pixels, offset_m, normal=(0, 0, 1)):
+    """Where (n, 2) pixels meet the plane `normal . p = offset_m`, as east + i north."""
+    rays = placed.camera.rays(pixels) @ placed.axes.T
+    reach = (offset_m - np.dot(placed.position_m, normal)) / np.dot(rays, normal)
+    return (placed.position_m + rays * reach[:, None])[:, :2] @ [1, 1j]

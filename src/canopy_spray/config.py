@@ -11,19 +11,20 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from canopy_spray.base.errors import InputError, suggest
+from canopy_spray.base.parameter_file import EVERY_NODE, read_sections
+from canopy_spray.base.parameters import Settings, build, declarations
 from canopy_spray.canopy.settings import AerialSettings, CameraSettings, SideSettings
-from canopy_spray.errors import InputError, suggest
-from canopy_spray.parameter_file import EVERY_NODE, read_sections
-from canopy_spray.parameters import build, declarations
 from canopy_spray.pruning.settings import BoardSettings
 from canopy_spray.spray.controller import Controller
+from canopy_spray.spray.nozzles.shared_pump import SharedPump
 from canopy_spray.spray.settings import ControlSettings
 from canopy_spray.valves.settings import PUMP, MavlinkSettings, OutputSettings, Ros2ControlSettings
-from canopy_spray.valves.shared_pump import SharedPump
 from canopy_spray.vehicles.settings import VehicleSettings
 
 CONTROL, VEHICLE = "spray_control", "vehicle_odometry"
-KINDS: dict[str, Any] = {  # in the order in which they can be built
+NodeSettings = VehicleSettings | CameraSettings | ControlSettings | OutputSettings | BoardSettings
+KINDS: dict[str, type[NodeSettings]] = {  # in the order in which they can be built
     VEHICLE: VehicleSettings,
     "aerial_canopy": AerialSettings,
     "side_canopy": SideSettings,
@@ -44,15 +45,15 @@ def kind_of(node_name: str) -> str | None:
 @dataclass(frozen=True)
 class Config:
     source: str
-    sections: dict[str, Any]  # settings by node name
+    sections: dict[str, NodeSettings]  # by node name
     simulated: set[str]  # the nodes with use_sim_time
 
-    def of_type(self, settings: Any) -> dict[str, Any]:
+    def of_type(self, settings: type[Settings]) -> dict[str, Settings]:
         return {name: one for name, one in self.sections.items() if isinstance(one, settings)}
 
     @property
     def cameras(self) -> dict[str, CameraSettings]:
-        return self.of_type(CameraSettings)
+        return {**self.of_type(AerialSettings), **self.of_type(SideSettings)}
 
     @property
     def vehicle(self) -> VehicleSettings | None:
@@ -60,7 +61,7 @@ class Config:
 
     @property
     def control(self) -> ControlSettings:
-        found: list[ControlSettings] = list(self.of_type(ControlSettings).values())
+        found = list(self.of_type(ControlSettings).values())
         if not found:
             raise InputError(f"{self.source} has no /**/{CONTROL} section; add one")
         return found[0]
@@ -79,12 +80,12 @@ class Config:
 
 
 def load_config(
-    paths: Path | Sequence[Path],
+    paths: Path | str | Sequence[Path],
     overrides: Mapping[str, Values] | None = None,
-    model: Path | None = None,
+    model: Path | str | None = None,
 ) -> Config:
     """Later files win, then `overrides` by node name, then `model` for every camera."""
-    paths = [paths] if isinstance(paths, Path) else paths
+    paths = [Path(paths)] if isinstance(paths, Path | str) else paths
     source = ", ".join(map(str, paths)) or "the parameters"
     sections = [(*one, path.parent) for path in paths for one in read_sections(path)]
     sections += [(name, values, Path()) for name, values in (overrides or {}).items()]
@@ -97,7 +98,7 @@ def load_config(
                 own = values[name]
                 if model and kind.endswith("_canopy"):
                     own = {key: own[key] for key in own.keys() - {"method", "channels"}}
-                    own["model"] = model.resolve()
+                    own["model"] = Path(model).resolve()
                 with _naming(name):
                     defaults = _defaults(name, kind, config, values)
                     config.sections[name] = build(settings, defaults | own)

@@ -3,16 +3,16 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from canopy_spray.canopy import rotations
-from canopy_spray.canopy.camera import Camera
+from canopy_spray.base.parameters import build, flatten
 from canopy_spray.canopy.cells import Doubt
 from canopy_spray.canopy.perception import Perception
-from canopy_spray.canopy.pose import Pose, PoseHistory
 from canopy_spray.canopy.settings import AerialSettings, SideSettings
 from canopy_spray.canopy.tracking import CrownTracker
-from canopy_spray.parameters import build, flatten
-from canopy_spray.segmentation.base import Segmenter, Sight
-from canopy_spray.spray.look_ahead import check_look_ahead
+from canopy_spray.geometry import rotations
+from canopy_spray.geometry.camera import Camera
+from canopy_spray.geometry.pose import Pose, PoseHistory
+from canopy_spray.segmentation.base import Segmentation, Segmenter
+from canopy_spray.spray.preflight import check_look_ahead
 from drive import control_settings
 
 WIDE = [-0.25, 0.08, 0.002, -0.001, -0.01]
@@ -22,8 +22,8 @@ LENS = {"size_px": [320, 240], "focal_px": [240, 240]}
 class Green(Segmenter):
     """The pictures here are their own masks."""
 
-    def look(self, bgr, metres_per_px=None):
-        return Sight(bgr[..., 1].copy())
+    def segment(self, bgr, metres_per_px=None):
+        return Segmentation(bgr[..., 1].copy())
 
 
 def from_above(**changes):
@@ -167,7 +167,7 @@ def test_a_frozen_picture_is_doubted_only_while_moving():
 def test_a_frame_that_cannot_be_placed_still_gives_a_mask():
     perception = from_above()
     seen = perception.see(np.zeros((240, 320, 3), np.uint8), perception.viewpoint(1))
-    assert (seen.doubt, seen.sight.belief.shape) == (Doubt.no_pose, (240, 320))
+    assert (seen.doubt, seen.segmentation.probability.shape) == (Doubt.no_pose, (240, 320))
     assert see(perception, pose(1, (0, 0, 1)), []).doubt == Doubt.no_view
     perception.poses.add(pose(9, (0, 0, 10)))
     cropped = perception.see(np.zeros((180, 320, 3), np.uint8), perception.viewpoint(9))
@@ -233,7 +233,7 @@ def test_a_hedgerow_comes_in_fixed_lengths(view):
 def test_a_camera_that_does_not_look_far_enough_ahead_is_named():
     control = control_settings({"plan.height_m": 5, "valve.open_lag_s": 0.5})
     straight_down, tilted = from_above(), from_above(camera={"rpy_deg": [0, 50, 0]})
-    finding = check_look_ahead(straight_down.settings, straight_down.calibration, control)
-    assert not finding.ok
-    assert "max_speed_m_s to 2.4" in finding.fix
+    check = check_look_ahead(straight_down.settings, straight_down.calibration, control)
+    assert not check.ok
+    assert "max_speed_m_s to 2.4" in check.fix
     assert check_look_ahead(tilted.settings, tilted.calibration, control).ok

@@ -1,16 +1,16 @@
 import fcntl
 import os
+import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from canopy_spray.base.errors import InputError
 from canopy_spray.config import load_config
-from canopy_spray.errors import InputError
 from canopy_spray.nodes.plan import plan_nodes
-from canopy_spray.reference import reference_page
+from canopy_spray.nodes.transport import free_orphaned_segments, ros_environment
 from canopy_spray.spray.preflight import check_dose
-from canopy_spray.transport import free_orphaned_segments, ros_environment
 from drive import drone
 
 ROOT = Path(__file__).parents[2]
@@ -164,4 +164,6 @@ def test_only_a_dead_nodes_shared_memory_is_freed(tmp_path):
 
 
 def test_the_parameter_page_is_up_to_date():
-    assert (ROOT / "docs/parameters.md").read_text(encoding="utf-8") == reference_page()
+    assert (ROOT / "docs/parameters.md").read_text(encoding="utf-8") == runpy.run_path(
+        str(Path(__file__).parents[2] / "docs/write_parameters.py")
+    )["reference_page"]()

@@ -1,5 +1,3 @@
-"""Bags are written here by rosbags, which shares no code with our readers."""
-
 import re
 import shutil
 import sqlite3
@@ -13,10 +11,12 @@ import pytest
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from canopy_spray.errors import InputError
-from canopy_spray.recordings import bag_mcap
-from canopy_spray.recordings.bag_writer import BagWriter, header, message_type, stock_types
-from canopy_spray.recordings.recording import Topic, open_recording
+from canopy_spray.base.errors import InputError
+from canopy_spray.recordings.bags import mcap_file
+from canopy_spray.recordings.bags.messages import header, message_type, stock_types
+from canopy_spray.recordings.bags.writer import BagWriter
+from canopy_spray.recordings.base import Topic
+from canopy_spray.recordings.recording import open_recording
 
 STRING = "std_msgs/msg/String"
 FORMATS = [
@@ -88,6 +88,8 @@ def only_message(path):
 def forget_definitions(file):
     with closing(sqlite3.connect(file)) as database:
         database.execute("DROP TABLE message_definitions")
+        database.execute("UPDATE schema SET schema_version = 3")  # as Humble writes it
+        database.commit()
 
 
 @pytest.mark.parametrize("form", FORMATS)
@@ -311,7 +313,7 @@ def test_memory_stays_flat_on_a_long_bag(tmp_path, form):
 
 def test_opening_a_whole_mcap_unpacks_nothing(tmp_path, monkeypatch):
     file = write(tmp_path / "bag", "mcap-storage", sample())
-    monkeypatch.delattr(bag_mcap, "decompress")
+    monkeypatch.delattr(mcap_file, "breakup_chunk")
     with open_recording(file) as bag:
         assert bag.topics["/a"].count == 30
 
@@ -328,7 +330,7 @@ def test_what_we_write_opens_in_another_reader_and_is_never_overwritten(tmp_path
 
 def test_without_rosbags_the_extra_is_named(tmp_path, monkeypatch):
     file = write(tmp_path / "bag", "mcap", sample())
-    monkeypatch.setitem(sys.modules, "rosbags.serde", None)
+    monkeypatch.setitem(sys.modules, "mcap", None)
     with pytest.raises(InputError, match=r"\[bags\]"):
         read(file)
 

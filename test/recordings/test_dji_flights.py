@@ -7,11 +7,12 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from canopy_spray.canopy import rotations
-from canopy_spray.errors import InputError
+from canopy_spray.base.errors import InputError
+from canopy_spray.geometry import rotations
 from canopy_spray.recordings import video
-from canopy_spray.recordings.bag_writer import stock_types
-from canopy_spray.recordings.dji_flight import FlightOptions, read_flight
+from canopy_spray.recordings.bags.messages import stock_types
+from canopy_spray.recordings.dji.flight import FlightOptions
+from canopy_spray.recordings.dji.reader import read_flight
 from canopy_spray.recordings.recording import open_recording
 from survey_flights import PaintedOrchard, Station, write_photo, write_photos, write_video
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from canopy_spray.errors import InputError
-from canopy_spray.recordings import dji_srt
-from canopy_spray.recordings.dji_srt import read_srt
+from canopy_spray.base.errors import InputError
+from canopy_spray.recordings.dji import srt as dji_srt
+from canopy_spray.recordings.dji.srt import read_srt
 
 
 def srt(tmp_path, *texts, timecodes=True):

@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 import pytest
 
-from canopy_spray.errors import InputError
-from canopy_spray.recordings.image_messages import decode_depth_m, decode_image, frame_size
+from canopy_spray.base.errors import InputError
+from canopy_spray.messages.depth import decode_depth_m
+from canopy_spray.recordings.image_messages import decode_image, frame_size
 from canopy_spray.recordings.recording import open_recording
 
 HEIGHT, WIDTH = 48, 64

@@ -6,9 +6,9 @@ import PIL.Image
 import PIL.ImageOps
 import pytest
 
-from canopy_spray.errors import InputError
+from canopy_spray.base.errors import InputError
 from canopy_spray.recordings.images import image_size, list_images, read_image, write_image
-from canopy_spray.reports.overlay import draw_overlay
+from canopy_spray.segmentation.overlay import draw_overlay
 
 NOISE = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
 

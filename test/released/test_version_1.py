@@ -13,18 +13,18 @@ import numpy as np
 import pytest
 
 import canopy_spray
+from canopy_spray.base.parameters import plain_values
 from canopy_spray.config import load_config
-from canopy_spray.labelling.workspace import Workspace
-from canopy_spray.parameters import plain_values
+from canopy_spray.formats.labels.reader import read_labelled
+from canopy_spray.joblog.flow_log import read_log
+from canopy_spray.joblog.resume import resume
 from canopy_spray.pruning.model import PruningModel
 from canopy_spray.pruning.shade import Features
-from canopy_spray.recordings.flow_log import read_log
 from canopy_spray.recordings.images import read_image
-from canopy_spray.recordings.labels import read_labelled
-from canopy_spray.recordings.live_log import resume
 from canopy_spray.segmentation.model_file import read_frames
-from canopy_spray.segmentation.occk_channels import load_choice
-from canopy_spray.valves.nozzle_curve import NozzleCurve
+from canopy_spray.segmentation.occk.channels import load_choice
+from canopy_spray.spray.nozzles.curve import NozzleCurve
+from canopy_spray.teaching.labelling.workspace import Workspace
 
 STORED = Path(__file__).with_name("version_1")
 FRAME = STORED / "labels/images/frame.png"

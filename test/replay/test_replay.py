@@ -10,17 +10,17 @@ import yaml
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from canopy_spray.canopy.rotations import to_quaternion
 from canopy_spray.cli.main import main
-from canopy_spray.recordings.bag_messages import geometry
-from canopy_spray.recordings.bag_writer import BagWriter, message_type
-from canopy_spray.recordings.flow_log import read_log
+from canopy_spray.geometry.rotations import to_quaternion
+from canopy_spray.joblog.flow_log import read_log
+from canopy_spray.messages import reading
+from canopy_spray.recordings.bags.messages import message_type
+from canopy_spray.recordings.bags.writer import BagWriter
 from canopy_spray.recordings.image_messages import decode_image
 from canopy_spray.recordings.recording import open_recording
 from canopy_spray.simulation.files import simulate
 from canopy_spray.simulation.scenario import make_scenario
 from canopy_spray.simulation.truth import score_log
-from canopy_spray.wiring import reading
 
 FRAMES = "/camera/image_raw/compressed"
 OTHERS_TYPES = {
@@ -171,11 +171,12 @@ def as_dji(topic, message):
         }
     if topic == "/odom":
         pose, header = reading.read_pose(message), message.header
-        attitude = geometry("Quaternion", *to_quaternion(pose.rotation))
+        attitude = message_type("geometry_msgs/msg/Quaternion")(*to_quaternion(pose.rotation))
         found = {
-            "attitude": geometry("QuaternionStamped", header, attitude),
-            "velocity_ground_fused": geometry(
-                "Vector3Stamped", header, geometry("Vector3", *pose.velocity_m_s)
+            "attitude": message_type("geometry_msgs/msg/QuaternionStamped")(header, attitude),
+            "velocity_ground_fused": message_type("geometry_msgs/msg/Vector3Stamped")(
+                header,
+                message_type("geometry_msgs/msg/Vector3")(*pose.velocity_m_s),
             ),
             "height_above_ground": ("std_msgs/msg/Float32", pose.position_m[2]),
         }

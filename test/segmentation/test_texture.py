@@ -8,17 +8,17 @@ import numpy as np
 import pytest
 
 from canopy_spray import InputError, load_segmenter
+from canopy_spray.base.resizing import with_area
+from canopy_spray.formats.labels.reader import read_labelled
 from canopy_spray.recordings.images import read_image
-from canopy_spray.recordings.labels import read_labelled
 from canopy_spray.segmentation.base import UNLABELLED
-from canopy_spray.segmentation.familiarity import Familiarity
-from canopy_spray.segmentation.lessons import hold_out
-from canopy_spray.segmentation.methods import choose_segmenter, teach
+from canopy_spray.segmentation.methods import choose_segmenter
 from canopy_spray.segmentation.model_file import save_model
 from canopy_spray.segmentation.scores import Counts
-from canopy_spray.segmentation.texture_network import backward, forward, random_weights
-from canopy_spray.segmentation.texture_planes import frame_planes
-from canopy_spray.segmentation.working_size import with_area
+from canopy_spray.segmentation.texture.familiarity import Familiarity
+from canopy_spray.segmentation.texture.network import backward, forward, random_weights
+from canopy_spray.segmentation.texture.planes import frame_planes
+from canopy_spray.teaching.training import hold_out, teach
 from painted_groves import LEAF, SOIL, grove, surface
 
 ELSEWHERE = ((0.3, 0.6), (0.7, 0.4))
@@ -42,7 +42,7 @@ def test_any_resolution_of_the_camera_gives_the_same_crowns(model, size):
     counts = Counts.of(model(image), cv2.resize(UNSEEN.mask, size, interpolation=cv2.INTER_NEAREST))
     assert counts.f1 > 97
     assert abs(counts.precision - counts.recall) < 3
-    assert not model.look(image).doubt
+    assert not model.segment(image).doubt
 
 
 def test_grass_of_the_crowns_own_colour_is_told_apart_by_texture():
@@ -69,23 +69,26 @@ def test_teaching_twice_gives_the_same_model(model):
 
 def test_from_higher_up_the_crowns_are_seen_at_their_taught_size(model):
     image, mask = np.tile(UNSEEN.image, (2, 2, 1))[:405, :720], np.tile(UNSEEN.mask, (2, 2))
-    sight = model.look(cv2.resize(image, (1440, 810)), metres_per_px=0.02)
-    assert sight.belief.shape[1] == pytest.approx(720 / 2, abs=16)
-    assert Counts.of(sight.mask(720, 405), mask[:405, :720]).f1 > 97
+    segmentation = model.segment(cv2.resize(image, (1440, 810)), metres_per_px=0.02)
+    assert segmentation.probability.shape[1] == pytest.approx(720 / 2, abs=16)
+    assert Counts.of(segmentation.mask(720, 405), mask[:405, :720]).f1 > 97
 
 
 @pytest.mark.parametrize("metres_per_px", [1e-9, 1e6, np.inf, np.nan, -1.0])
 def test_a_wild_height_has_a_bounded_cost(model, metres_per_px):
-    usual = model.look(UNSEEN.image).belief.size
-    assert 0 < model.look(UNSEEN.image, metres_per_px).belief.size < 2.5 * usual
+    usual = model.segment(UNSEEN.image).probability.size
+    assert 0 < model.segment(UNSEEN.image, metres_per_px).probability.size < 2.5 * usual
 
 
 def test_a_window_of_a_map_matches_the_whole_inside_its_border(model):
     whole, pixel_m = np.tile(UNSEEN.image, (3, 2, 1))[:768], model.working_metres_per_px
     border = model.context_px // 2
     inside = np.s_[border:-border, border:-border]
-    part = model.look(whole[128:640, 256:768], pixel_m).belief[inside]
-    assert cv2.absdiff(part, model.look(whole, pixel_m).belief[64:320, 128:384][inside]).max() <= 2
+    part = model.segment(whole[128:640, 256:768], pixel_m).probability[inside]
+    assert (
+        cv2.absdiff(part, model.segment(whole, pixel_m).probability[64:320, 128:384][inside]).max()
+        <= 2
+    )
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (33, 17)])
@@ -96,7 +99,7 @@ def test_a_tiny_or_thin_image_gives_a_mask_of_its_size(model, shape):
 @pytest.mark.parametrize("ground", [surface(SOIL, 0.05, 3), np.full((270, 480, 3), SOIL, np.uint8)])
 def test_bare_ground_is_empty_and_not_doubted(model, ground):
     assert not model(ground).any()
-    assert not model.look(ground).doubt
+    assert not model.segment(ground).doubt
 
 
 def test_a_strange_row_in_which_nothing_is_found_is_not_taken_for_bare_ground():
@@ -110,7 +113,7 @@ def test_a_strange_row_in_which_nothing_is_found_is_not_taken_for_bare_ground():
 
 
 def test_a_black_frame_is_dark_and_not_bare(model):
-    assert model.look(np.zeros_like(UNSEEN.image)).doubt == "dark"
+    assert model.segment(np.zeros_like(UNSEEN.image)).doubt == "dark"
 
 
 def test_another_vineyard_is_unfamiliar_and_the_taught_one_is_not(shared_data):
@@ -136,7 +139,7 @@ def test_a_leaf_on_the_lens_is_doubted_where_it_passes_for_canopy(shared_data):
     model = teach("texture", read_labelled(shared_data / "sites/aerial/olive-7/teach"), "aerial")
     leaf = np.full((270, 480, 3), LEAF, np.uint8)
     assert model(leaf).any()
-    assert model.look(leaf).doubt == "unfamiliar"
+    assert model.segment(leaf).doubt == "unfamiliar"
 
 
 def test_two_threads_at_once_see_what_one_does(model):
@@ -167,7 +170,8 @@ def test_held_out_labels_are_a_quarter_of_each_class_and_never_taught():
 def test_a_saved_model_sees_the_same_without_slow_imports(model, saved):
     loaded = load_segmenter(str(saved))
     assert np.array_equal(
-        loaded.look(UNSEEN.image, 0.05).belief, model.look(UNSEEN.image, 0.05).belief
+        loaded.segment(UNSEEN.image, 0.05).probability,
+        model.segment(UNSEEN.image, 0.05).probability,
     )
     script = (
         "import sys, numpy, canopy_spray\n"

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from canopy_spray.canopy.camera import Camera, PlacedCamera
-from canopy_spray.canopy.rotations import from_quaternion, from_rpy
-from canopy_spray.recordings.labels import read_labelled
+from canopy_spray.formats.labels.reader import read_labelled
+from canopy_spray.geometry.camera import Camera, PlacedCamera
+from canopy_spray.geometry.rotations import from_quaternion, from_rpy
 from canopy_spray.recordings.recording import open_recording
 from canopy_spray.simulation.files import simulate
 from canopy_spray.simulation.orchard import Planting, plant

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from canopy_spray.errors import InputError
+from canopy_spray.base.errors import InputError
 from canopy_spray.spray.preflight import check_dose
 from canopy_spray.spray.status import Status
-from drive import control_settings, drone, tractor
+from drive import control_settings, drone, held_for, tractor
 
 
 def one_tree(place_m, _):
@@ -93,7 +93,7 @@ def test_the_outer_nozzle_gives_more_in_a_turn():
 
 def test_a_nozzle_that_moves_backwards_in_a_turn_is_shut():
     command = drone().go(0.6, 1, 1.5)
-    assert command.reasons == ["reversing", ""]
+    assert held_for(command) == ["reversing", ""]
     assert command.flow_l_min[0] == 0 < command.flow_l_min[1]
 
 
@@ -118,7 +118,7 @@ def test_flow_stops_at_the_maximum_and_says_that_it_under_doses():
 
 def test_unseen_ground_is_not_sprayed():
     command = drone({"nozzles.y_m": [1, -6]}).go(1)
-    assert command.reasons == ["", "unseen"]
+    assert held_for(command) == ["", "unseen"]
     assert command.flow_l_min[1] == 0
 
 
@@ -127,7 +127,7 @@ def test_the_map_does_not_mistake_a_far_place_for_one_that_it_saw():
     drive.go(1)
     first_cells = drive.cells(0)
     drive.cells = lambda _: first_cells
-    assert set(drive.go(102.4 / 10, 10).reasons) == {"unseen"}
+    assert set(held_for(drive.go(102.4 / 10, 10))) == {"unseen"}
 
 
 def test_an_odom_frame_in_utm_metres_is_as_exact():

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from canopy_spray.canopy.cells import Doubt, unknown_cells
+from canopy_spray.geometry.georeference import Fix
+from canopy_spray.messages.control import ControlListener
 from canopy_spray.spray.controller import Controller
-from canopy_spray.spray.georeference import Fix
-from canopy_spray.spray.reasons import REASONS
-from canopy_spray.wiring.control import ControlWiring
-from drive import CELLS, START_S, control_settings, drone, tractor
+from canopy_spray.spray.reasons import Reason
+from drive import CELLS, START_S, control_settings, drone, held_for, refusal_to_arm, tractor
 
 NAN = np.full(3, np.nan)
 
@@ -19,8 +19,8 @@ def held(command):
     """The one reason for which every nozzle is shut."""
     assert not command.flow_l_min.any()
     assert not command.duty.any()
-    (reason,) = set(command.reasons)
-    assert reason in REASONS
+    (reason,) = set(held_for(command))
+    assert reason
     return reason
 
 
@@ -38,7 +38,7 @@ def test_a_stop_latches_until_it_is_armed_again():
     drive = spraying()
     drive.controller.arming.stop()
     assert held(drive.go(0.02)) == held(drive.go(2)) == "stopped"
-    assert drive.controller.arm(drive.now_s) == ""
+    assert refusal_to_arm(drive.controller, drive.now_s) == ""
     assert drive.go(0.02).flow_l_min.all()
 
 
@@ -104,7 +104,7 @@ def test_glare_on_one_side_leaves_the_other_spraying():
     drive.cells = lambda side, good=drive.cells: (
         good(side) if side < 0 else unknown_cells(Doubt.glare)
     )
-    assert drive.go(0.6).reasons == ["camera_glare", ""]
+    assert held_for(drive.go(0.6)) == ["camera_glare", ""]
 
 
 def test_one_dead_camera_of_two_holds_both_sides():
@@ -184,7 +184,7 @@ def listening_to(topic, changes):
     """A drive that hears `drive.message` on this topic before each tick, unless it is None."""
     drive = drone(changes)
     (handle,) = [
-        one.handle for one in ControlWiring(drive.controller).inputs() if one.topic == topic
+        one.handle for one in ControlListener(drive.controller).inputs() if one.topic == topic
     ]
     drive.before_tick = lambda: drive.message and handle(drive.message, drive.now_s)
     return drive
@@ -217,7 +217,7 @@ def test_a_failsafe_latches_off(kind, normal, failsafe):
     drive.message = normal
     assert drive.go(1).flow_l_min.all()
     drive.message = failsafe
-    assert held(drive.go(0.02)) == drive.controller.arm(drive.now_s) == "failsafe"
+    assert held(drive.go(0.02)) == refusal_to_arm(drive.controller, drive.now_s) == "failsafe"
     drive.message = normal
     assert held(drive.go(1)) == "failsafe"
 
@@ -226,7 +226,7 @@ def with_switch(**more):
     drive = listening_to(
         "rc", {"switch": {"topic": "rc", "kind": "rc_in", "refill_channel": 2}, **more}
     )
-    drive.controller.arming.stop("disarmed")
+    drive.controller.arming.stop(Reason.disarmed)
 
     def move(pulse_us, refill_us=1000):
         drive.message = SimpleNamespace(channels=[pulse_us, refill_us])
@@ -245,10 +245,10 @@ def test_the_switch_arms_selects_constant_rate_and_stops():
     drive.cover = lambda place_m, _: np.zeros(place_m.shape)
     move(1000)
     command = move(1490)
-    assert command.reasons == ["", ""]
+    assert held_for(command) == ["", ""]
     assert not command.flow_l_min.any()
     assert move(2010).flow_l_min == pytest.approx(2.4)
-    assert held(move(990)) == drive.controller.arm(drive.now_s) == "stopped"
+    assert held(move(990)) == refusal_to_arm(drive.controller, drive.now_s) == "stopped"
 
 
 def test_a_lost_switch_stops_and_its_return_does_not_restart():
@@ -341,10 +341,10 @@ def test_any_messages_give_finite_flow_within_limits_and_none_when_disarmed(vehi
             drive.ticks += first
         elif action == "arm":
             armed = first
-            drive.controller.arm(soon_s) if armed else drive.controller.arming.stop()
+            refusal_to_arm(drive.controller, soon_s) if armed else drive.controller.arming.stop()
         drive.commands = [drive.controller.tick(soon_s)] if action != "clock" else []
         drive.go(0.1, *((first, second) if action == "go" else ()))
         for command in drive.commands:
             assert ((command.flow_l_min >= 0) & (command.flow_l_min <= 6 * armed)).all()
             assert ((command.duty >= 0) & (command.duty <= 1)).all()
-            assert not command.flow_l_min[np.array(command.reasons) != ""].any()
+            assert not command.flow_l_min[np.array(held_for(command)) != ""].any()

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from canopy_spray.errors import InputError
+from canopy_spray.base.errors import InputError
 from canopy_spray.spray.controller import Controller
-from drive import EARTH, START_S, control_settings, drone, tractor
+from drive import EARTH, START_S, control_settings, drone, held_for, refusal_to_arm, tractor
 
 
 def degrees(place_m):
-    return list(EARTH.to_degrees(place_m.real, place_m.imag))[::-1]
+    return list(EARTH.to_degrees(place_m))[::-1]
 
 
 def rectangle(west_m, south_m, east_m, north_m):
@@ -42,7 +42,7 @@ def test_nothing_lands_outside_the_boundary_even_with_lag_and_margins(tmp_path):
     drive = drone(
         {"zones": {"boundary": field, "boundary_buffer_m": 1}, "valve": valve}, has_fix=True
     )
-    assert set(drive.go(2).reasons) == {"no_spray_zone"}
+    assert set(held_for(drive.go(2))) == {"no_spray_zone"}
     drive.go(10)
     assert 9 < wet(drive).real.min() < 11.5
     assert 17 < wet(drive).real.max() < 19
@@ -71,7 +71,7 @@ def test_flow_is_zero_inside_a_buffer_on_any_route(tmp_path_factory, lags_s, tur
 def test_a_sideways_jet_is_not_fired_across_a_buffer(tmp_path):
     ditch = {"type": "LineString", "coordinates": [degrees(-50 + 3j), degrees(50 + 3j)]}
     zones = {"no_spray": geojson(tmp_path / "ditch.json", ditch), "no_spray_buffer_m": 1.5}
-    assert tractor({"zones": zones}, has_fix=True).go(3).reasons == ["no_spray_zone", ""]
+    assert held_for(tractor({"zones": zones}, has_fix=True).go(3)) == ["no_spray_zone", ""]
 
 
 def test_a_nozzle_does_not_chatter_along_an_edge(tmp_path):
@@ -86,7 +86,9 @@ def test_a_nozzle_does_not_chatter_along_an_edge(tmp_path):
 
 def test_zones_refuse_to_arm_without_a_fix(tmp_path):
     field = geojson(tmp_path / "field.json", rectangle(0, 0, 9, 9))
-    assert Controller(control_settings({"zones.boundary": field})).arm(START_S) == "no_fix"
+    assert (
+        refusal_to_arm(Controller(control_settings({"zones.boundary": field})), START_S) == "no_fix"
+    )
 
 
 def test_zones_with_latitude_first_do_not_leave_the_pond_unguarded(tmp_path):
@@ -124,7 +126,7 @@ def test_the_overlap_with_an_earlier_pass_is_not_dosed_again(has_fix, heading_ra
     drive.go(8)
     drive.u_turn(1, 1)
     assert share_sprayed(drive) == [0, 1]
-    assert drive.commands[-1].reasons[0] == "already_sprayed"
+    assert held_for(drive.commands[-1])[0] == "already_sprayed"
 
 
 def test_a_pass_that_only_touches_the_last_is_sprayed_in_full():
@@ -140,7 +142,7 @@ def test_a_slow_pass_with_a_stop_does_not_flicker_on_its_own_coverage(vehicle):
     drive.go(15, 0.25)
     drive.go(3, 0)
     drive.go(10, 0.25)
-    assert "already_sprayed" not in {one for command in drive.commands for one in command.reasons}
+    assert "already_sprayed" not in {one for command in drive.commands for one in held_for(command)}
 
 
 @pytest.mark.parametrize("heading_rad", [0, np.pi / 4, 2])

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 import survey_flights as made
-from canopy_spray.canopy import rotations
-from canopy_spray.recordings import bag_messages
-from canopy_spray.recordings.bag_writer import BagWriter, header, message_type
+from canopy_spray.geometry import rotations
+from canopy_spray.recordings.bags import messages as bag_messages
+from canopy_spray.recordings.bags.messages import header, message_type
+from canopy_spray.recordings.bags.writer import BagWriter
 
 CONFIG = """
 /**/aerial_canopy:
@@ -27,7 +28,7 @@ def write_bag(path, has_fix=True):
             speed = np.array([4.0, 0, 0]), np.zeros(3)
             bag.write("/odom", stamp_ns, bag_messages.odometry(stamp_ns, position_m, odom, *speed))
             if has_fix and step % 4 == 0:
-                place = made.LOCAL.to_degrees(east_m, 3)
+                place = made.LOCAL.to_degrees(east_m + 3j)
                 bag.write("/fix", stamp_ns, bag_messages.fix(stamp_ns, *place))
             if step % 5 == 0:
                 image = ORCHARD.view(made.Station(east_m + 1.5 + 3j, 20, 90).placed(camera))

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import survey_flights as made
-from canopy_spray.cli import survey
-from canopy_spray.recordings.dji_flight import FlightOptions, read_flight
-from canopy_spray.survey.shots import Ground, shots_of_flight
-from canopy_spray.survey.sightings import look_at
+from canopy_spray.recordings.dji.flight import FlightOptions
+from canopy_spray.recordings.dji.reader import read_flight
+from canopy_spray.survey import survey
+from canopy_spray.survey.mapping.shots import Elevation, shots_of_flight
+from canopy_spray.survey.mapping.sightings import look_at
 from survey_flights import Greenness, PaintedOrchard, Station, as_recorded, lawnmower, score
 
 
@@ -80,12 +81,12 @@ def test_blurred_tilted_and_torn_photos_are_dropped(orchard, run_survey, tmp_pat
 @pytest.mark.parametrize("doubt", ["unfamiliar", "glare"])
 def test_doubted_frames_are_never_used_silently(orchard, tmp_path, doubt):
     class Doubting(Greenness):
-        def look(self, bgr, metres_per_px=None):
-            return replace(super().look(bgr), doubt=next(doubts, ""))
+        def segment(self, bgr, metres_per_px=None):
+            return replace(super().segment(bgr), doubt=next(doubts, ""))
 
     doubts = iter([doubt])
     made.write_photos(tmp_path / "in", orchard.view, lawnmower(orchard.trees_m)[:3])
-    shots = shots_of_flight(read_flight(tmp_path / "in", FlightOptions()), Ground())
+    shots = shots_of_flight(read_flight(tmp_path / "in", FlightOptions()), Elevation())
     sightings = look_at(shots, Doubting(), lambda *_: None)
     assert len(sightings) == (3 if doubt == "unfamiliar" else 2)
     assert ("1 of 3 frames look unlike" if doubt == "unfamiliar" else "1 glare") in shots.notes[-1]
@@ -122,7 +123,7 @@ def test_flat_ground_is_stated_and_shrinks_the_crowns_downhill(
 
 
 def test_a_terrain_model_puts_them_right(orchard, hillside, run_survey, tmp_path):
-    latitude, longitude = made.LOCAL.to_degrees(-40, 0)
+    latitude, longitude = made.LOCAL.to_degrees(-40)
     terrain = "--terrain", tmp_path / "dtm.tif", "--takeoff", f"{latitude},", longitude
     assert "Flat" not in " ".join(run_survey(*hillside, *terrain)["notes"])
     assert_mapped(tmp_path / "out", orchard, position_error_m=0.15)
@@ -132,7 +133,7 @@ def test_terrain_needs_a_take_off_point_that_it_covers(hillside, refusal, tmp_pa
     words = "survey", *hillside, "--method", "occ-k", "--terrain", tmp_path / "dtm.tif"
     words += "--out", tmp_path / "out"
     assert "--takeoff" in refusal(*words)
-    assert "no heights under" in refusal(*words, "--takeoff", *made.LOCAL.to_degrees(-400, 0))
+    assert "no heights under" in refusal(*words, "--takeoff", *made.LOCAL.to_degrees(-400))
     assert not (tmp_path / "out").exists()
 
 

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 import rasterio
 
-from canopy_spray.errors import InputError
-from canopy_spray.recordings import orthomosaic
+from canopy_spray.base.errors import InputError
+from canopy_spray.formats.rasters import orthomosaic
 from canopy_spray.survey import trees
-from canopy_spray.survey.canopy_map import UNSEEN
-from canopy_spray.survey.from_orthomosaic import map_orthomosaic
+from canopy_spray.survey.mapping.from_orthomosaic import map_orthomosaic
 from canopy_spray.survey.settings import SurveySettings
+from canopy_spray.survey.survey_map import UNSEEN
 from survey_flights import (
     LEAF,
     LOCAL,
@@ -34,8 +34,7 @@ def mapped(path, **options):
 
 
 def into(canopy, points_m):
-    east_m, north_m = canopy.local.to_metres(*LOCAL.to_degrees(points_m.real, points_m.imag))
-    return east_m + 1j * north_m
+    return canopy.local.to_metres(*LOCAL.to_degrees(points_m))
 
 
 @pytest.mark.parametrize("crs", ["EPSG:32631", "EPSG:4326", "EPSG:3857"])
@@ -74,8 +73,8 @@ def test_a_taught_model_with_a_scale_maps_an_orthomosaic(orchard, command, tmp_p
 
 def test_windows_leave_no_seams_in_an_even_picture(tmp_path):
     even = np.full((500, 700, 3), (45, 100, 70), np.uint8)
-    belief = mapped(write_geotiff(tmp_path / "a.tif", rgb_bands(even), 0j, 0.1)).belief
-    assert np.ptp(belief[5:-5, 5:-5]) <= 3
+    probability = mapped(write_geotiff(tmp_path / "a.tif", rgb_bands(even), 0j, 0.1)).probability
+    assert np.ptp(probability[5:-5, 5:-5]) <= 3
 
 
 def test_trees_on_the_edges_of_tiles_count_once(orchard, tmp_path, monkeypatch):
@@ -102,9 +101,9 @@ def test_no_data_is_unseen_and_grows_no_trees(orchard, tmp_path, marked_by):
             dataset.write_mask(has_data)
     canopy = mapped(path)
     east_of_edge_m = (orchard.trees_m - orchard.corner_m).real - 450 * 0.05
-    belief = canopy.belief_at(into(canopy, orchard.trees_m))
-    assert (belief[east_of_edge_m > 0.2] == UNSEEN).all()
-    assert (belief[east_of_edge_m < -0.2] >= 128).all()
+    probability = canopy.probability_at(into(canopy, orchard.trees_m))
+    assert (probability[east_of_edge_m > 0.2] == UNSEEN).all()
+    assert (probability[east_of_edge_m < -0.2] >= 128).all()
     assert any(tree.is_cut for tree in trees.find_trees(canopy, SurveySettings()))
 
 

@@ -9,7 +9,7 @@ from shapely.geometry import Point, shape
 
 import survey_flights as made
 from browser import open_page
-from canopy_spray.cli import survey
+from canopy_spray.survey import survey
 from canopy_spray.survey.rows import find_rows
 from survey_flights import LOCAL, Greenness, PaintedOrchard
 
@@ -38,7 +38,7 @@ def out(tmp_path):
 
 def lon_lat(points_m):
     points_m = np.array(points_m, complex)
-    return np.column_stack(LOCAL.to_degrees(points_m.real, points_m.imag)[::-1]).tolist()
+    return np.column_stack(LOCAL.to_degrees(points_m)[::-1]).tolist()
 
 
 def rates_at(out, points_m):

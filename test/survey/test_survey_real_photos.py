@@ -5,13 +5,15 @@ import numpy as np
 import pytest
 
 import survey_flights as made
-from canopy_spray.recordings.dji_flight import FlightOptions, read_flight
+from canopy_spray.recordings.dji.flight import FlightOptions
+from canopy_spray.recordings.dji.reader import read_flight
 from canopy_spray.segmentation.base import BACKGROUND, CANOPY, UNLABELLED, LabelledFrame
 from canopy_spray.segmentation.model_file import save_model
-from canopy_spray.segmentation.texture import Texture
-from canopy_spray.survey.alignment import align
-from canopy_spray.survey.shots import Ground, shots_of_flight
-from canopy_spray.survey.sightings import look_at
+from canopy_spray.segmentation.texture.segmenter import Texture
+from canopy_spray.survey.mapping.alignment import align
+from canopy_spray.survey.mapping.shots import Elevation, shots_of_flight
+from canopy_spray.survey.mapping.sightings import look_at
+from survey_flights import on_plane
 
 # In pixels of the first photo at a quarter size. Each small tree is in two or three photos.
 SMALL_TREES = [(217, 106, 12), (243, 170, 12), (380, 40, 11)]
@@ -51,14 +53,14 @@ def model(photos):
 
 
 def on_the_ground_m(placed, quarter_px):
-    return placed.to_plane(4 * np.array(quarter_px) + 1.5, 0)[:, :2] @ [1, 1j]
+    return on_plane(placed, 4 * np.array(quarter_px) + 1.5, 0)
 
 
 def test_each_small_lawn_tree_comes_out_once(shared_data, flight, model, command, tmp_path):
     save_model(model, tmp_path / "park.npz")
     out = tmp_path / "out"
     command("survey", shared_data / "dji-stills", "--model", tmp_path / "park.npz", "--out", out)
-    shots = shots_of_flight(flight, Ground())
+    shots = shots_of_flight(flight, Elevation())
     rows, found_m = made.read_places(out / "trees.csv", shots.local)
     for tree_m in on_the_ground_m(next(shots.each).placed, [tree[:2] for tree in SMALL_TREES]):
         (index,) = np.flatnonzero(abs(found_m - tree_m) < 2.5)
@@ -66,7 +68,7 @@ def test_each_small_lawn_tree_comes_out_once(shared_data, flight, model, command
 
 
 def test_ground_points_agree_between_photos(flight, photos, model):
-    shots = shots_of_flight(flight, Ground())
+    shots = shots_of_flight(flight, Elevation())
     sightings = look_at(shots, model, lambda *_: None)
     align(sightings, shots)
     spots = [cv2.ORB_create(2000).detectAndCompute(photo, None) for photo in photos]

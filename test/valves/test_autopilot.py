@@ -6,12 +6,12 @@ import socket
 import numpy as np
 import pytest
 
-from canopy_spray.errors import InputError
-from canopy_spray.parameters import build
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.parameters import build
+from canopy_spray.spray.settings import TICK_S
 from canopy_spray.valves import autopilot as autopilot_module
 from canopy_spray.valves.ardupilot import script_command
 from canopy_spray.valves.autopilot import Autopilot
-from canopy_spray.valves.levels import TICK_S
 from canopy_spray.valves.ports import open_port
 from canopy_spray.valves.preflight import check_outputs
 from canopy_spray.valves.settings import MavlinkSettings, Ros2ControlSettings
@@ -251,31 +251,31 @@ def test_a_disarmed_px4_is_reported_and_other_actuators_are_left_alone(connect):
 def test_preflight_passes_a_right_set_up_and_drives_nothing():
     for board, values in ((FakeArduPilot(), ARDUPILOT), (FakePx4(), PX4)):
         with MavlinkPeer(board) as peer:
-            findings = check_outputs(build(MavlinkSettings, {"link": peer.link, **values}), 30)
-        assert [finding.ok for finding in findings] == [True] * 4
+            checks = check_outputs(build(MavlinkSettings, {"link": peer.link, **values}), 30)
+        assert [check.ok for check in checks] == [True] * 4
         assert board.commands == 0
 
 
 def test_preflight_asks_a_running_output_and_leaves_it_the_link(connect, tmp_path):
     connect(FakeArduPilot(SERVO9_TRIM=1500, script=False))
     values = {"link": str(tmp_path / "port0"), **ARDUPILOT}
-    findings = check_outputs(build(MavlinkSettings, values), patience_s=0)
-    trim, script = (finding.fix for finding in findings if not finding.ok)
+    checks = check_outputs(build(MavlinkSettings, values), patience_s=0)
+    trim, script = (check.fix for check in checks if not check.ok)
     assert "set SERVO9_TRIM to 1000" in trim
     assert "nozzles script" in script
-    (finding,) = check_outputs(build(MavlinkSettings, values | {"channels": [5, 6]}), 0)
-    assert "other settings" in finding.detail
+    (check,) = check_outputs(build(MavlinkSettings, values | {"channels": [5, 6]}), 0)
+    assert "other settings" in check.detail
     with pytest.raises(InputError, match="another valve output"):
         Autopilot(build(MavlinkSettings, values))
 
 
 def test_preflight_names_a_missing_device_or_catch_test(tmp_path):
-    (finding,) = check_outputs(build(MavlinkSettings, {"link": f"{tmp_path}/tty", **ARDUPILOT}))
-    assert not finding.ok and "cannot open link" in finding.detail
+    (check,) = check_outputs(build(MavlinkSettings, {"link": f"{tmp_path}/tty", **ARDUPILOT}))
+    assert not check.ok and "cannot open link" in check.detail
     values = {"outputs": ["a", "pump"], "command_topic": "commands", "hardware_timeout_s": 0.4}
     values |= {"pump": {"controls": "flow", "catch_test": tmp_path / "pump.csv"}}
-    (finding,) = check_outputs(build(Ros2ControlSettings, values))
-    assert not finding.ok and "no such file" in finding.detail
+    (check,) = check_outputs(build(Ros2ControlSettings, values))
+    assert not check.ok and "no such file" in check.detail
 
 
 def test_a_listening_link_answers_whoever_calls():

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from canopy_spray.errors import InputError
-from canopy_spray.parameters import build
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.parameters import build
+from canopy_spray.spray.nozzles.shared_pump import SharedPump
 from canopy_spray.valves.flow_gate import SILENT, FlowCommand
 from canopy_spray.valves.levels import Levels
 from canopy_spray.valves.settings import MavlinkSettings, OutputSettings, Ros2ControlSettings
-from canopy_spray.valves.shared_pump import SharedPump
 from canopy_spray.valves.status_text import StatusText
 
 WALL_S = 1.7e9

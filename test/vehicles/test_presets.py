@@ -3,14 +3,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from canopy_spray.canopy import rotations
-from canopy_spray.canopy.pose import Pose
-from canopy_spray.parameters import build
-from canopy_spray.spray.georeference import Fix
+from canopy_spray.base.parameters import build
+from canopy_spray.geometry import rotations
+from canopy_spray.geometry.georeference import Fix
+from canopy_spray.geometry.pose import Pose
+from canopy_spray.messages.reading import read_pose
+from canopy_spray.messages.writing import Messages
 from canopy_spray.vehicles.presets import PRESETS
 from canopy_spray.vehicles.settings import VehicleSettings
-from canopy_spray.wiring.reading import read_pose
-from canopy_spray.wiring.writing import Messages
 from drive import EARTH, START_S
 
 MESSAGES = Messages(lambda _, /, **fields: SimpleNamespace(**fields))
@@ -32,7 +32,7 @@ class Preset:
         self.hear(topic, time_s, lambda header: SimpleNamespace(header=header, **fields))
 
     def fix(self, topic, time_s, place_m):
-        fix = Fix(0, *EARTH.to_degrees(place_m.real, place_m.imag))
+        fix = Fix(0, *EARTH.to_degrees(place_m))
         self.hear(topic, time_s, lambda header: MESSAGES.fix(header, fix))
 
     def heading(self, topic, time_s, yaw_rad):

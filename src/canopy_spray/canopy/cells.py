@@ -1,10 +1,11 @@
 """Cells: what a camera node tells the controller."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
-from canopy_spray.arrays import Array
+from canopy_spray.base.arrays import Array
 
 CELL = np.dtype(
     [
@@ -42,10 +43,17 @@ class Doubt(IntEnum):
     stale_depth = 12
 
 
+class Doubted(NamedTuple):
+    doubt: Doubt
+    detail: str = ""
+
+
 class DoubtError(Exception):
+    """Only ever raised. Whoever catches it passes `cause` on."""
+
     def __init__(self, doubt: Doubt, detail: str = "") -> None:
         super().__init__(detail)
-        self.doubt = doubt
+        self.cause = Doubted(doubt, detail)
 
 
 def unknown_cells(doubt: Doubt) -> Array:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Array, Mask
+from canopy_spray.base.arrays import Array, Mask
 
 _WORKING_WIDTH_PX = 24  # wider crowns are split on a coarser grid
 _LEAST_RADIUS = 0.08  # thinner canopy is a speck

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Array, Mask
+from canopy_spray.base.arrays import Array, Mask
 from canopy_spray.segmentation.base import View
 
 CROWN = np.dtype(
@@ -71,12 +71,7 @@ def measure_crowns(
 
 
 def label_windows(labels: Array) -> list[tuple[int, tuple[slice, slice]]]:
-    """Each label's bounding box. Importing SciPy for this would add a tenth of a second."""
-    places = np.nonzero(labels)
-    numbers, spans = labels[places], []
-    for place, length in zip(places, labels.shape, strict=True):
-        used = np.zeros((int(labels.max()) + 1, length), bool)
-        used[numbers, place] = True
-        spans.append(list(map(slice, used.argmax(axis=1), length - used[:, ::-1].argmax(axis=1))))
-    present = np.flatnonzero(used.any(axis=1)).tolist()
-    return [(label, (spans[0][label], spans[1][label])) for label in present]
+    """Each label that is in use, with its bounding box."""
+    from scipy.ndimage import find_objects  # here: a node whose crowns nobody hears never loads it
+
+    return [(label, box) for label, box in enumerate(find_objects(labels), start=1) if box]

@@ -6,11 +6,11 @@ from collections import deque
 
 import numpy as np
 
-from canopy_spray.arrays import Array
-from canopy_spray.canopy import rotations
+from canopy_spray.base.arrays import Array
 from canopy_spray.canopy.cells import Doubt, DoubtError
-from canopy_spray.canopy.pose import Pose, PoseHistory
 from canopy_spray.canopy.settings import CameraSettings, CameraTopics
+from canopy_spray.geometry import rotations
+from canopy_spray.geometry.pose import Pose, PoseHistory
 
 
 class Gimbal:

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Array, Image, Mask
-from canopy_spray.canopy.camera import Camera, PlacedCamera
-from canopy_spray.canopy.cells import Doubt, DoubtError, unknown_cells
+from canopy_spray.base.arrays import Array, Image, Mask
+from canopy_spray.canopy.cells import Doubt, Doubted, DoubtError, unknown_cells
 from canopy_spray.canopy.gimbal import Gimbal
-from canopy_spray.canopy.pose import PoseHistory
 from canopy_spray.canopy.projection import (
     MAX_REACH_CELLS,
     Footprint,
@@ -20,7 +18,9 @@ from canopy_spray.canopy.projection import (
     trim_by_depth,
 )
 from canopy_spray.canopy.settings import CameraSettings
-from canopy_spray.segmentation.base import CANOPY, Segmenter, Sight
+from canopy_spray.geometry.camera import Camera, PlacedCamera
+from canopy_spray.geometry.pose import PoseHistory
+from canopy_spray.segmentation.base import CANOPY, Segmentation, Segmenter
 
 _DEPTH_TIMEOUT_S = 0.25
 _SAME_PICTURE_LEVELS = 0.1
@@ -39,15 +39,15 @@ class Viewpoint:
 @dataclass(frozen=True, eq=False)
 class Observation:
     cells: Array
-    sight: Sight | None = None
+    segmentation: Segmentation | None = None
     footprint: Footprint | None = None
     canopy: Mask | None = None  # on the footprint's samples
     doubt: Doubt = Doubt.none
     detail: str = ""
 
     @classmethod
-    def doubted(cls, error: DoubtError, sight: Sight | None = None) -> "Observation":
-        return cls(unknown_cells(error.doubt), sight, doubt=error.doubt, detail=str(error))
+    def doubted(cls, cause: Doubted, segmentation: Segmentation | None = None) -> "Observation":
+        return cls(unknown_cells(cause.doubt), segmentation, doubt=cause.doubt, detail=cause.detail)
 
 
 class Perception:
@@ -61,7 +61,7 @@ class Perception:
         self.depths: deque[tuple[float, Array]] = deque(maxlen=4)
         self._last_change: tuple[Image, Array] | None = None
 
-    def viewpoint(self, stamp_s: float) -> Viewpoint | DoubtError:
+    def viewpoint(self, stamp_s: float) -> Viewpoint | Doubted:
         pose = self.poses.at(stamp_s - self.settings.camera.delay_s)
         try:
             if self.calibration is None:
@@ -69,41 +69,43 @@ class Perception:
             if pose is None or not pose.height_known:
                 raise DoubtError(Doubt.no_pose)
             body = self.gimbal.camera_body(pose, self.poses)
-            position_m = pose.position_m + pose.rotation @ self.settings.camera.position_m
+            position_m = pose.locate_m(self.settings.camera.position_m)
             camera = PlacedCamera(self.calibration, position_m, body)
             return Viewpoint(camera, canopy_plane(self.settings, pose, body), self._depth(stamp_s))
         except DoubtError as error:
-            return error
+            return error.cause
 
-    def look(self, bgr: Image, viewpoint: Viewpoint | DoubtError) -> Sight:
+    def segment(self, bgr: Image, viewpoint: Viewpoint | Doubted) -> Segmentation:
         """The mask, which even a frame that cannot be placed gets."""
-        if isinstance(viewpoint, DoubtError):
-            return self.segmenter.look(bgr)
+        if isinstance(viewpoint, Doubted):
+            return self.segmenter.segment(bgr)
         camera = viewpoint.camera
         pixel_m = metres_per_px(camera, viewpoint.plane) * camera.camera.width / bgr.shape[1]
-        return self.segmenter.look(bgr, pixel_m if pixel_m > 0 else None)
+        return self.segmenter.segment(bgr, pixel_m if pixel_m > 0 else None)
 
     def see(
-        self, bgr: Image, viewpoint: Viewpoint | DoubtError, sight: Sight | None = None
+        self, bgr: Image, viewpoint: Viewpoint | Doubted, segmentation: Segmentation | None = None
     ) -> Observation:
         """Cells, if both the frame and its viewpoint can be trusted. Frames must come in order."""
-        sight = sight or self.look(bgr, viewpoint)
-        if isinstance(viewpoint, DoubtError):
-            return Observation.doubted(viewpoint, sight)
+        segmentation = segmentation or self.segment(bgr, viewpoint)
+        if isinstance(viewpoint, Doubted):
+            return Observation.doubted(viewpoint, segmentation)
         camera, plane, shape = viewpoint.camera, viewpoint.plane, self.settings.canopy
         try:
-            if sight.doubt:
-                raise DoubtError(Doubt[sight.doubt])
+            if segmentation.doubt:
+                raise DoubtError(Doubt[segmentation.doubt])
             check_shape(bgr, camera.camera)
             self._check_alive(bgr, camera.position_m)
             footprint = Footprint(camera, plane, shape.cell_m, MAX_REACH_CELLS[self.settings.view])
         except DoubtError as error:
-            return Observation.doubted(error, sight)
-        canopy = cv2.threshold(footprint.sample(sight.belief), 127, CANOPY, cv2.THRESH_BINARY)[1]
+            return Observation.doubted(error.cause, segmentation)
+        canopy = cv2.threshold(
+            footprint.sample(segmentation.probability), 127, CANOPY, cv2.THRESH_BINARY
+        )[1]
         depth_m = np.broadcast_to(np.float32(shape.depth_m or np.nan), footprint.seen.shape)
         if viewpoint.range_m is not None and shape.depth_m:
             canopy, depth_m = trim_by_depth(footprint, canopy, viewpoint.range_m, shape.depth_m)
-        return Observation(footprint.cells(canopy, depth_m), sight, footprint, canopy)
+        return Observation(footprint.cells(canopy, depth_m), segmentation, footprint, canopy)
 
     def _depth(self, stamp_s: float) -> Array | None:
         if not self.settings.topics.depth:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Array, Mask
-from canopy_spray.canopy.camera import PlacedCamera
+from canopy_spray.base.arrays import Array, Mask
 from canopy_spray.canopy.cells import CELL, Doubt, DoubtError
-from canopy_spray.canopy.pose import Pose
 from canopy_spray.canopy.settings import AerialSettings, CameraSettings
+from canopy_spray.geometry.camera import PlacedCamera
+from canopy_spray.geometry.pose import Pose
 
 UP = np.array([0.0, 0.0, 1.0])
 SAMPLES = 3  # along each side of a cell

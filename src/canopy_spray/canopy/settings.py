@@ -8,11 +8,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from canopy_spray.arrays import Array
-from canopy_spray.canopy import rotations
-from canopy_spray.canopy.camera import Camera
-from canopy_spray.errors import InputError
-from canopy_spray.parameters import REQUIRED, group, parameter
+from canopy_spray.base.arrays import Array
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.parameters import REQUIRED, group, parameter
+from canopy_spray.geometry import rotations
+from canopy_spray.geometry.camera import Camera, focal_px_from_fov
 from canopy_spray.segmentation.base import View
 
 
@@ -85,7 +85,7 @@ class CameraMount:
             return None
         width, height = self.size_px
         if self.fov_deg:
-            fx = fy = width / 2 / math.tan(math.radians(self.fov_deg) / 2)
+            fx = fy = focal_px_from_fov(width, self.fov_deg)
         else:
             fx, fy = self.focal_px
         cx, cy = self.centre_px or ((width - 1) / 2, (height - 1) / 2)

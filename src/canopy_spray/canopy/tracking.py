@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Array, Mask
+from canopy_spray.base.arrays import Array, Mask
 from canopy_spray.canopy.crown_splitting import split_crowns
 from canopy_spray.canopy.crowns import CROWN, measure_crowns
 from canopy_spray.canopy.projection import SAMPLES, Footprint

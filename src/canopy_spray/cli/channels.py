@@ -1,25 +1,25 @@
 """`canopy-spray channels`: which colour channels part canopy from background on these frames."""
 
-import argparse
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from canopy_spray.errors import InputError
-from canopy_spray.outputs import check_unused
-from canopy_spray.recordings.labels import read_labelled
-from canopy_spray.segmentation import channel_ranking as ranking
-from canopy_spray.segmentation.colour_spaces import SPACES, SUBSETS, ChannelSet
-from canopy_spray.segmentation.occk_channels import save_choice
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.outputs import check_unused
+from canopy_spray.evaluation import channel_ranking as ranking
+from canopy_spray.formats.labels.reader import read_labelled
+from canopy_spray.segmentation.occk.channels import save_choice
+from canopy_spray.segmentation.occk.colour_spaces import SPACES, SUBSETS, ChannelSet
 from canopy_spray.segmentation.scores import Counts
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="images/ and their labels")
     parser.add_argument(
         "--out", type=Path, metavar="FILE", help="save the five picks and K, for --channels (YAML)"
     )
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: Namespace) -> None:
     if args.out:
         if args.out.is_dir():
             raise InputError(f"{args.out} is a folder; name a new file, such as channels.yaml")

@@ -7,28 +7,25 @@ import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
-from tqdm import tqdm
-
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.outputs import check_unused
+from canopy_spray.cli.printing import progress_bar
 from canopy_spray.config import load_config
-from canopy_spray.errors import InputError
-from canopy_spray.outputs import check_unused
-from canopy_spray.recordings.bag_writer import stock_types
-from canopy_spray.recordings.recording import open_recording
-from canopy_spray.replay.results import replay
-from canopy_spray.reports.spray_report import write_report
+from canopy_spray.joblog.logged_job import LoggedJob
+from canopy_spray.nodes.transport import OPEN_NETWORK
+from canopy_spray.recordings.bags.messages import stock_types
+from canopy_spray.records.report import write_report
+from canopy_spray.replay.results import replay_recording
 from canopy_spray.simulation.files import SimulatedJob, simulate
 from canopy_spray.simulation.scenario import VEHICLES, make_scenario
 from canopy_spray.simulation.truth import score_log
-from canopy_spray.transport import OPEN_NETWORK
 
 # Valid on Linux, and clear of the 0 to 101 that robots are advised to use.
 _SPARE_DOMAINS = range(215, 233)
-_PROGRESS = partial(tqdm, leave=False, disable=None, bar_format="{l_bar}{bar}| {remaining}")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -49,13 +46,18 @@ def run(args: Namespace) -> None:
         )
     scenario = make_scenario(args.vehicle)
     print(f"Rendering {len(scenario.trees)} trees into {out}", flush=True)
-    job = simulate(scenario, out, _PROGRESS)
+    with progress_bar("step") as progress:
+        job = simulate(scenario, out, progress)
     print(f"Teaching on {len(job.teaching_frames)} frames", flush=True)
     job.teach()
     way = "offline" if args.offline else "through the live nodes"
     print(f"Spraying for {scenario.route.duration_s:.0f} s, {way}", flush=True)
     log = out / "log"
-    (_spray_offline if args.offline else _spray_live)(job, log)
+    if args.offline:
+        with progress_bar("s") as progress:
+            replay_recording(job.bag, load_config(job.config), log, progress=progress)
+    else:
+        _spray_live(job, log)
 
     score = score_log(scenario, log)
     print(
@@ -72,18 +74,6 @@ def _new_folder_name(vehicle: str) -> Path:
     return next(name for name in names if not name.exists())
 
 
-def _spray_offline(job: SimulatedJob, log: Path) -> None:
-    config = load_config(job.config)
-    with open_recording(job.bag) as bag, _PROGRESS(total=bag.end_ns - bag.start_ns) as bar:
-        replay(
-            bag,
-            config,
-            log,
-            source="the simulated orchard",
-            progress=lambda now_ns: bar.update(min(now_ns, bag.end_ns) - bag.start_ns - bar.n),
-        )
-
-
 def _spray_live(job: SimulatedJob, log: Path) -> None:
     with (
         _started("run", "--config", job.config, "--out", log, "--sim-time") as nodes,
@@ -94,7 +84,7 @@ def _spray_live(job: SimulatedJob, log: Path) -> None:
         finished = player.poll() == 0 and nodes.poll() is None
     if not finished or nodes.returncode or not (log / "flow.csv").exists():
         raise InputError("the live run failed; see the lines above, or add --offline")
-    write_report(log, log)
+    write_report(LoggedJob(log), log)
 
 
 @contextmanager

@@ -6,21 +6,20 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
+from canopy_spray.base.checks import CheckResult
+from canopy_spray.base.errors import InputError, import_extra
+from canopy_spray.cli.options import add_config_arguments
 from canopy_spray.config import Config, load_config
-from canopy_spray.errors import InputError, import_extra
-from canopy_spray.findings import Finding
-from canopy_spray.spray.look_ahead import check_look_ahead
-from canopy_spray.spray.preflight import check_dose
+from canopy_spray.messages.camera import CameraListener
+from canopy_spray.messages.control import ControlListener
+from canopy_spray.spray.preflight import check_dose, check_look_ahead
 from canopy_spray.valves.settings import OutputSettings
-from canopy_spray.wiring.camera import CameraWiring
-from canopy_spray.wiring.control import ControlWiring
 
 _LOG_BYTES_A_NOZZLE_HOUR = 20_000_000
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--config", type=Path, required=True, metavar="YAML")
-    parser.add_argument("--model", type=Path, help="for every camera, in place of the config's")
+    add_config_arguments(parser)
     parser.add_argument("--listen-s", type=float, default=2.0, help="how long to watch the topics")
     parser.add_argument("--offline", action="store_true", help="check the files alone, without ROS")
 
@@ -28,44 +27,44 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     config = load_config(args.config, model=args.model)
     failures = 0
-    for finding in _findings(config, args):
-        failures += not finding.ok
-        print(f"{'ok  ' if finding.ok else 'FAIL'} {finding}", flush=True)
+    for check in _checks(config, args):
+        failures += not check.ok
+        print(f"{'ok  ' if check.ok else 'FAIL'} {check}", flush=True)
     passed = "The files are in order; no topic was checked." if args.offline else "All checks pass."
     print(f"{failures} to fix." if failures else passed)
     return int(bool(failures))
 
 
-def _findings(config: Config, args: Namespace) -> Iterator[Finding]:
-    control = ControlWiring(config.controller())
-    yield Finding(True, "config", ", ".join(config.sections))
+def _checks(config: Config, args: Namespace) -> Iterator[CheckResult]:
+    control = ControlListener(config.controller())
+    yield CheckResult(True, "config", ", ".join(config.sections))
     yield check_dose(control.controller)
     if folder := config.control.log.folder:
         yield _check_log(folder, len(config.control.nozzles.names))
     cameras = {}
     for name, settings in config.cameras.items():
         try:
-            cameras[name] = CameraWiring(settings)
-            yield Finding(True, f"{name} model", str(settings.model or settings.method))
+            cameras[name] = CameraListener(settings)
+            yield CheckResult(True, f"{name} model", str(settings.model or settings.method))
         except InputError as error:
-            yield Finding.failure(f"{name} model", error)
+            yield CheckResult.failure(f"{name} model", error)
     if not args.offline:
-        yield from _live_findings(config, cameras, control, args.listen_s)
+        yield from _live_checks(config, cameras, control, args.listen_s)
     for camera in cameras.values():
         if calibration := camera.perception.calibration:
             yield check_look_ahead(camera.settings, calibration, config.control)
-    yield Finding(True, "inactive guards", ", ".join(control.inactive_guards()) or "none")
+    yield CheckResult(True, "inactive guards", ", ".join(control.inactive_guards()) or "none")
 
 
-def _live_findings(
-    config: Config, cameras: dict[str, CameraWiring], control: ControlWiring, listen_s: float
-) -> Iterator[Finding]:
+def _live_checks(
+    config: Config, cameras: dict[str, CameraListener], control: ControlListener, listen_s: float
+) -> Iterator[CheckResult]:
     try:
         import_extra("rclpy", "ros")
     except InputError:
-        yield Finding(False, "topics", "ROS 2 is not here", "source ROS 2, or pass --offline")
+        yield CheckResult(False, "topics", "ROS 2 is not here", "source ROS 2, or pass --offline")
     else:
-        from canopy_spray.nodes.topic_check import check_topics
+        from canopy_spray.nodes.tools.topic_check import check_topics
 
         yield from check_topics(config, cameras, control, listen_s)
     for output in config.of_type(OutputSettings).values():
@@ -74,9 +73,13 @@ def _live_findings(
         yield from check_outputs(output)
 
 
-def _check_log(folder: Path, nozzles: int) -> Finding:
+def _check_log(folder: Path, nozzles: int) -> CheckResult:
     existing = next(one for one in (folder, *folder.parents) if one.exists())
     if not (existing.is_dir() and os.access(existing, os.W_OK)):
-        return Finding(False, "log", f"{existing} cannot be written", "choose another log.folder")
+        return CheckResult(
+            False, "log", f"{existing} cannot be written", "choose another log.folder"
+        )
     hours = shutil.disk_usage(existing).free / (nozzles * _LOG_BYTES_A_NOZZLE_HOUR)
-    return Finding(hours > 12, "log", f"room for {hours:.0f} h in {folder}", "free some disk space")
+    return CheckResult(
+        hours > 12, "log", f"room for {hours:.0f} h in {folder}", "free some disk space"
+    )

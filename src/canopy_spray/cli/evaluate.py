@@ -1,25 +1,26 @@
 """`canopy-spray evaluate`: several methods in one table, on the user's own labelled frames."""
 
-import argparse
 import sys
 import time
+from argparse import ArgumentParser, Namespace
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
 from tqdm import tqdm
 
-from canopy_spray.arrays import Image, Mask
-from canopy_spray.cli.evaluate_entrants import METHODS, Entrant, gather_entrants
-from canopy_spray.cli.tables import print_table, write_table
-from canopy_spray.errors import InputError
-from canopy_spray.outputs import check_unused, fresh_folder, spreadsheet_text
+from canopy_spray.base.arrays import Image, Mask
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.outputs import check_unused, fresh_folder
+from canopy_spray.base.tables import spreadsheet_text, write_table
+from canopy_spray.cli.printing import print_table
+from canopy_spray.evaluation import error_sheet
+from canopy_spray.evaluation.candidates import METHODS, Candidate, gather_candidates
+from canopy_spray.formats.labels.reader import stream_labelled
 from canopy_spray.recordings.images import write_image
-from canopy_spray.recordings.labels import stream_labelled
-from canopy_spray.reports import error_sheet
 from canopy_spray.segmentation.base import VIEWS, LabelledFrame
-from canopy_spray.segmentation.lessons import CLASS_NAMES
 from canopy_spray.segmentation.scores import Counts
+from canopy_spray.segmentation.training_set import CLASS_NAMES
 
 SCORES = ("precision", "recall", "F1", "IoU", "accuracy")
 SHEET_FRAMES = 12
@@ -37,7 +38,7 @@ class Result:
         return [*_scores(sum(self.counts, Counts())), milliseconds]
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="images/ and their labels")
     several = parser.add_argument_group("what to compare; repeat and mix these")
     several.add_argument(
@@ -67,20 +68,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: Namespace) -> None:
     if args.out:
         check_unused(args.out)
-    entrants = gather_entrants(
+    candidates = gather_candidates(
         args.folder, args.model, args.method, args.masks, args.view, args.channels
     )
-    results = [Result(entrant.name) for entrant in entrants]
+    results = [Result(candidate.name) for candidate in candidates]
     names: list[str] = []
     worst: list[tuple[float, int, list[tuple[str, Image]]]] = []  # the sheet's rows
     missing = dict(CLASS_NAMES)
     for frame in tqdm(stream_labelled(args.folder), unit=" frames", disable=None, leave=False):
         names.append(frame.name)
         missing = {label: name for label, name in missing.items() if label not in frame.mask}
-        masks = [_score(*pair, frame) for pair in zip(entrants, results, strict=True)]
+        masks = [_score(*pair, frame) for pair in zip(candidates, results, strict=True)]
         accuracy = sum(result.counts[-1].accuracy for result in results)
         if args.out and (len(worst) < SHEET_FRAMES or accuracy < worst[-1][0]):
             worst.append((accuracy, len(names), _sheet_row(frame, results, masks)))
@@ -89,23 +90,23 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"the labels show no {name} to score on; mark some ({label} in a mask)")
     print_table(["method", *SCORES, "ms/frame"], ([r.name, *r.summary()] for r in results))
     print(f"In percent, over the labelled pixels of all frames ({len(names)}).")
-    for entrant, result in zip(entrants, results, strict=True):
+    for candidate, result in zip(candidates, results, strict=True):
         seen = result.taught_on and f"was taught on {result.taught_on} of these frames"
-        if caution := f"{seen}; score it on others" if seen else entrant.caution:
-            print(f"note: {entrant.name} {caution}", file=sys.stderr)
+        if caution := f"{seen}; score it on others" if seen else candidate.caution:
+            print(f"note: {candidate.name} {caution}", file=sys.stderr)
     if args.out:
         _write(fresh_folder(args.out), names, results)
         write_image(args.out / "errors.png", error_sheet.contact_sheet([row for *_, row in worst]))
         print(f"Wrote scores.csv, frames.csv and errors.png in {args.out}")
 
 
-def _score(entrant: Entrant, result: Result, frame: LabelledFrame) -> Mask:
+def _score(candidate: Candidate, result: Result, frame: LabelledFrame) -> Mask:
     start = time.perf_counter()
-    mask = entrant.segment(frame)
-    if entrant.timed:
+    mask = candidate.segment(frame)
+    if candidate.timed:
         result.seconds.append(time.perf_counter() - start)
     result.counts.append(Counts.of(mask, frame.mask))
-    result.taught_on += entrant.was_taught_on(frame)
+    result.taught_on += candidate.was_taught_on(frame)
     return mask
 
 

@@ -1,20 +1,20 @@
 """`canopy-spray label`: a recording to labelled frames, painted in the browser."""
 
-import argparse
 import webbrowser
+from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 
-from canopy_spray.errors import InputError
-from canopy_spray.labelling.server import LabelServer, teach_command
-from canopy_spray.labelling.workspace import open_workspace
+from canopy_spray.base.errors import InputError
 from canopy_spray.segmentation.base import VIEWS
+from canopy_spray.teaching.labelling.server import LabelServer, teach_command
+from canopy_spray.teaching.labelling.workspace import open_workspace
 
 MAX_FRAMES = 20
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("recording", type=Path, help="a folder of photos, a video or a bag")
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="a new folder, or one to go on with"
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: Namespace) -> None:
     if not 1 <= args.frames <= MAX_FRAMES:
         raise InputError(f"--frames is {args.frames}; choose from 1 to {MAX_FRAMES}")
     with LabelServer(args.port) as server:

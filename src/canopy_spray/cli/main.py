@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from canopy_spray import __version__
-from canopy_spray.errors import InputError, suggest
+from canopy_spray.base.errors import InputError, suggest
+from canopy_spray.base.version import VERSION
 
 COMMANDS = {
     "demo": "Spray a simulated orchard and write the report.",
@@ -43,7 +43,7 @@ def _choose_command(words: Sequence[str]) -> str:
         description=f"Camera-guided orchard spraying.\n\ncommands:\n{listing}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("--version", action="version", version=VERSION)
     parser.add_argument("command", metavar="COMMAND", help="each takes --help")
     command: str = parser.parse_args(words[:1] or ["--help"]).command
     if command not in COMMANDS:

@@ -6,10 +6,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from canopy_spray.errors import InputError, import_extra, suggest
-from canopy_spray.outputs import check_unused
+from canopy_spray.base.errors import InputError, import_extra, suggest
+from canopy_spray.base.outputs import check_unused
+from canopy_spray.spray.nozzles.catch_table import write_blank_table
 from canopy_spray.valves.ardupilot import SCRIPT_NAME, script_text
-from canopy_spray.valves.catch_table import write_blank_table
 from canopy_spray.valves.catch_test import Step, plan
 from canopy_spray.valves.settings import OutputSettings
 
@@ -59,7 +59,7 @@ def _test(args: Namespace) -> None:
     pause_s = args.yes_open_valves
     if pause_s is None:
         _confirm(steps, args.seconds)
-    from canopy_spray.nodes.nozzle_bench import CLOSED, open_bench
+    from canopy_spray.nodes.tools.nozzle_bench import CLOSED, open_bench
 
     with open_bench(args.config, section) as bench:
         if args.out:

@@ -3,9 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from canopy_spray.cli.flight_options import add_flight_arguments, flight_options
-from canopy_spray.errors import InputError
-from canopy_spray.nodes.player import play
+from canopy_spray.base.errors import InputError
+from canopy_spray.cli.options import add_flight_arguments, read_settings
+from canopy_spray.nodes.tools.player import play
+from canopy_spray.recordings.dji.flight import FlightOptions
 from canopy_spray.recordings.recording import open_recording
 
 
@@ -21,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if not 0.05 <= args.rate <= 20:
         raise InputError(f"--rate is {args.rate}; give a speed from 0.05 to 20")
-    with open_recording(args.recording, flight_options(args)) as recording:
+    with open_recording(args.recording, read_settings(args, FlightOptions)) as recording:
         play(recording, args.rate, args.wait_s, print)
         for note in recording.notes:
             print(note)

@@ -1,7 +1,6 @@
 """`canopy-spray pruning`: measure shadow boards, train on a grower's labels, and assess trees."""
 
-import argparse
-import sys
+from argparse import ArgumentParser, Namespace
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
@@ -9,15 +8,16 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from canopy_spray.arrays import Array
-from canopy_spray.cli.tables import print_table, write_table
-from canopy_spray.errors import InputError
-from canopy_spray.outputs import check_unused, fresh_folder, spreadsheet_text
-from canopy_spray.pruning.labels import read_labels, tree_key
+from canopy_spray.base.arrays import Array
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.outputs import check_unused, fresh_folder
+from canopy_spray.base.tables import spreadsheet_text, write_table
+from canopy_spray.cli.printing import print_table, warn
 from canopy_spray.pruning.model import PruningModel
 from canopy_spray.pruning.shade import CHANNELS, Features, Recipe, measure
-from canopy_spray.recordings.board_photos import photos_by_tree, read_board_photo
-from canopy_spray.reports.pruning_pictures import board_preview, plot_trees
+from canopy_spray.pruning_assessment.labels import read_labels, tree_key
+from canopy_spray.pruning_assessment.photos import photos_by_tree, read_board_photo
+from canopy_spray.pruning_assessment.pictures import board_preview, plot_trees
 
 TREE_COLUMNS = ("tree", "boards", "shadow_rate", "uniformity")
 VERDICT_COLUMNS = (*TREE_COLUMNS, "verdict", "margin", "caution")
@@ -56,7 +56,7 @@ class Orchard:
             (out / name).write_bytes(jpeg)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="measure|train|assess")
     for name, action in (("measure", _measure), ("train", _train), ("assess", _assess)):
         options = actions.add_parser(name, help=action.__doc__, description=action.__doc__)
@@ -80,13 +80,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: Namespace) -> None:
     check_unused(args.out)
     args.action(args)
     print(f"Wrote {args.out}; check the outlines in its previews folder")
 
 
-def _measure(args: argparse.Namespace) -> None:
+def _measure(args: Namespace) -> None:
     """Give each tree's shadow rate and uniformity."""
     orchard = _measure_trees(photos_by_tree(args.photos), Recipe(args.channel, not args.no_board))
     rows = [orchard.tree_row(tree) for tree in orchard.boards]
@@ -94,9 +94,9 @@ def _measure(args: argparse.Namespace) -> None:
     print_table(TREE_COLUMNS, rows)
 
 
-def _train(args: argparse.Namespace) -> None:
+def _train(args: Namespace) -> None:
     """Learn good from bad pruning, and report the accuracy on unseen trees."""
-    from canopy_spray.pruning import training
+    from canopy_spray.pruning_assessment import training
 
     labels, photos = read_labels(args.labels), photos_by_tree(args.photos)
     is_good = {tree: labels[tree_key(tree)] for tree in photos if tree_key(tree) in labels}
@@ -119,10 +119,10 @@ def _train(args: argparse.Namespace) -> None:
     print_table(columns, table)
     print(f"Trees: {classes.sum()} good, {(~classes).sum()} bad")
     if linear.cross_validated - linear.spread <= majority.cross_validated:
-        _warn("the model is not clearly better than always giving the commoner label")
+        warn("the model is not clearly better than always giving the commoner label")
 
 
-def _assess(args: argparse.Namespace) -> None:
+def _assess(args: Namespace) -> None:
     """Judge each tree with a trained model."""
     model = PruningModel.load(args.model)
     orchard = _measure_trees(photos_by_tree(args.photos), model.recipe)
@@ -157,7 +157,7 @@ def _measure_trees(photos: dict[str, list[Path]], recipe: Recipe) -> Orchard:
     if not orchard.measured():
         raise InputError(f"no photo could be measured (--no-board takes whole photos); {notes[0]}")
     for note in notes:
-        _warn(note)
+        warn(note)
     return orchard
 
 
@@ -168,8 +168,4 @@ def _cells(features: Features) -> list[str]:
 def _warn_of(problem: str, trees: list[str]) -> None:
     if trees:
         more = f" and {len(trees) - 10} more" if len(trees) > 10 else ""
-        _warn(f"{problem}: {', '.join(trees[:10])}{more}")
-
-
-def _warn(text: str) -> None:
-    print(f"warning: {text}", file=sys.stderr)
+        warn(f"{problem}: {', '.join(trees[:10])}{more}")

@@ -1,18 +1,20 @@
 """`canopy-spray report`: a flow log to its report, as-applied map and spray record."""
 
-import argparse
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from canopy_spray.errors import InputError
-from canopy_spray.outputs import check_unused, fresh_folder
-from canopy_spray.recordings.live_log import job_folder, last_job
-from canopy_spray.reports.spray_as_applied import AsApplied
-from canopy_spray.reports.spray_job import FLOW_BASIS, Job
-from canopy_spray.reports.spray_record import Product, Treatment, record_rows, write_record
-from canopy_spray.reports.spray_report import litres_text, write_job_report
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.outputs import check_unused, fresh_folder
+from canopy_spray.base.tables import write_table
+from canopy_spray.joblog.flow_log import FLOW_BASIS
+from canopy_spray.joblog.live_log import job_folder, last_job
+from canopy_spray.joblog.logged_job import LoggedJob
+from canopy_spray.records.as_applied import AsApplied
+from canopy_spray.records.report import litres_text, write_report
+from canopy_spray.records.spray_record import Product, Treatment, record_rows
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("log", type=Path, help="the folder that holds flow.csv and log.json")
     parser.add_argument("--out", type=Path, metavar="DIR", help="default: LOG/report")
     record = parser.add_argument_group("spray record (EU 2023/564), from a live log")
@@ -29,16 +31,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     record.add_argument("--area-ha", type=float, help="default: the ground that got spray")
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: Namespace) -> None:
     log_folder = args.log.parent if args.log.is_file() else args.log
     out = args.out or log_folder / "report"
     check_unused(out)
     treatment = _treatment(args)
-    job = Job(log_folder)
+    job = LoggedJob(log_folder)
     applied = AsApplied(job) if job.has_fix and not job.simulated else None
     rows = record_rows(job, applied, treatment) if treatment else []
 
-    summary = write_job_report(job, fresh_folder(out))
+    summary = write_report(job, fresh_folder(out))
     print(f"{litres_text(summary['litres_used'])} ({FLOW_BASIS}). Wrote {out / 'report.html'}")
     if (last := last_job(log_folder)) > 1:
         print(f"That is job 1 of {last}. The latest is the log {job_folder(log_folder, last)}")
@@ -46,19 +48,19 @@ def run(args: argparse.Namespace) -> None:
         print("The log is simulated, so it gives no as-applied map and no spray record.")
         return
     if applied:
-        applied.write_geojson(out / "as_applied.geojson")
+        applied.write(out / "as_applied.geojson")
         print(f"Wrote {out / 'as_applied.geojson'}")
     unplaced_l = job.used_l.sum(dtype=float) - (applied.patches.used_l.sum() if applied else 0.0)
     if unplaced_l > 0.005:
         print(f"{litres_text(unplaced_l)} had no GNSS fix, and is on no as-applied map.")
     if rows:
-        write_record(rows, out / "spray_record.csv")
+        write_table(out / "spray_record.csv", rows[0], map(dict.values, rows), for_excel=True)
         print(f"Wrote {out / 'spray_record.csv'}")
     else:
         print("For a spray record too, pass --product and --crop.")
 
 
-def _treatment(args: argparse.Namespace) -> Treatment | None:
+def _treatment(args: Namespace) -> Treatment | None:
     if not args.product:
         if args.crop or args.growth_stage or args.parcel or args.area_ha is not None:
             raise InputError("a spray record needs --product NAME AUTHORISATION AMOUNT; add it")

@@ -3,14 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from canopy_spray.base.outputs import check_unused
+from canopy_spray.cli.options import add_config_arguments
 from canopy_spray.nodes.plan import plan_nodes
-from canopy_spray.nodes.supervisor import supervise
-from canopy_spray.outputs import check_unused
+from canopy_spray.nodes.tools.supervisor import supervise
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--config", type=Path, required=True, metavar="YAML")
-    parser.add_argument("--model", type=Path, help="for every camera, in place of the config's")
+    add_config_arguments(parser)
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="a new folder for the log, in place of log.folder"
     )

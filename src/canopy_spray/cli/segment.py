@@ -1,9 +1,8 @@
 """`canopy-spray segment`: masks, overlays and crowns for images."""
 
-import argparse
 import csv
 import math
-import sys
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,27 +10,28 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.outputs import check_unused, fresh_folder
+from canopy_spray.base.tables import spreadsheet_text
 from canopy_spray.canopy.crown_splitting import split_crowns
 from canopy_spray.canopy.crowns import label_windows
-from canopy_spray.errors import InputError
-from canopy_spray.outputs import check_unused, fresh_folder, spreadsheet_text
+from canopy_spray.cli.options import add_out_folder, add_segmenter_arguments
+from canopy_spray.cli.printing import warn
 from canopy_spray.recordings.images import image_size, list_images, read_image, write_image
-from canopy_spray.reports.overlay import draw_overlay
-from canopy_spray.segmentation.base import VIEWS, Sight
+from canopy_spray.segmentation.base import VIEWS, Segmentation
 from canopy_spray.segmentation.methods import choose_segmenter
+from canopy_spray.segmentation.overlay import draw_overlay
 
 CROWN_COLUMNS = ("image", "x_px", "y_px", "area_px", "width_px", "height_px")
 _CROWN_PIXELS = 500_000  # finer than a segmenter resolves; a 4K mask takes ten times as long
 _SLIVER = 0.33  # of a crown's width
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="images or folders")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
-    parser.add_argument("--model", type=Path, help="a file from canopy-spray teach")
-    parser.add_argument("--method", help="occ-k, which needs no labels, instead of a model")
+    add_out_folder(parser)
+    add_segmenter_arguments(parser)
     parser.add_argument("--view", choices=VIEWS, help="where the camera looks from, for --method")
-    parser.add_argument("--channels", type=Path, help="for occ-k: from canopy-spray channels")
     parser.add_argument(
         "--crown-width-px",
         type=float,
@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: Namespace) -> None:
     for option in ("crown_width_px", "metres_per_px"):
         value = getattr(args, option)
         if value is not None and not 0 < value < math.inf:
@@ -64,15 +64,17 @@ def run(args: argparse.Namespace) -> None:
         table.writerow([*CROWN_COLUMNS, "doubt"])
         for path in tqdm(paths, unit="image", disable=None, leave=False):
             image = read_image(path)
-            sight = segmenter.look(image, args.metres_per_px)
-            mask = sight.mask(image.shape[1], image.shape[0])
+            segmentation = segmenter.segment(image, args.metres_per_px)
+            mask = segmentation.mask(image.shape[1], image.shape[0])
             write_image(masks / f"{path.stem}.png", mask)
             write_image(overlays / f"{path.stem}.jpg", draw_overlay(image, mask))
-            for crown in _measure_crowns(sight, image.shape[1], len(image), args.crown_width_px):
-                table.writerow([spreadsheet_text(path.name), *crown, sight.doubt])
+            for crown in _measure_crowns(
+                segmentation, image.shape[1], len(image), args.crown_width_px
+            ):
+                table.writerow([spreadsheet_text(path.name), *crown, segmentation.doubt])
                 crown_count += 1
-            if sight.doubt:
-                tqdm.write(f"warning: {path.name} is doubted ({sight.doubt})", sys.stderr)
+            if segmentation.doubt:
+                warn(f"{path.name} is doubted ({segmentation.doubt})")
     print(f"Wrote {args.out}: images {len(paths)}, crowns {crown_count}")
 
 
@@ -86,11 +88,13 @@ def _check_images(paths: list[Path]) -> None:
 
 
 def _measure_crowns(
-    sight: Sight, width: int, height: int, crown_width_px: float | None
+    segmentation: Segmentation, width: int, height: int, crown_width_px: float | None
 ) -> Iterator[tuple[float, ...]]:
     """A crown that barely reaches into the image stands outside it, and is left out."""
-    scale = max(math.sqrt(width * height / max(_CROWN_PIXELS, 4 * sight.belief.size)), 1)
-    mask = sight.mask(max(round(width / scale), 1), max(round(height / scale), 1))
+    scale = max(
+        math.sqrt(width * height / max(_CROWN_PIXELS, 4 * segmentation.probability.size)), 1
+    )
+    mask = segmentation.mask(max(round(width / scale), 1), max(round(height / scale), 1))
     scale_x, scale_y = width / mask.shape[1], height / mask.shape[0]
     crown_px = crown_width_px / scale if crown_width_px else None
     labels = split_crowns(mask, crown_px)

@@ -1,6 +1,7 @@
 """`python -m canopy_spray.nodes KIND --ros-args ...` starts a node wherever it is installed."""
 
 import sys
-from importlib import import_module
 
-raise SystemExit(import_module(f"canopy_spray.nodes.{sys.argv.pop(1)}").main())
+from canopy_spray.nodes.main import main
+
+raise SystemExit(main(sys.argv.pop(1)))

@@ -1,30 +1,26 @@
 """What every node shares: checked parameters, inputs, diagnostics and a clean end."""
 
-import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, Generic, cast
 
-import cv2
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from canopy_spray.config import Config, kind_of, load_config
-from canopy_spray.errors import BAD_INPUT_EXIT, InputError
-from canopy_spray.nodes.ros import message_class, ros_session
-from canopy_spray.parameters import declarations, plain_values
-from canopy_spray.transport import SUPERVISOR_PID
-from canopy_spray.wiring.reading import Input
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.parameters import Settings, declarations, plain_values
+from canopy_spray.config import kind_of, load_config
+from canopy_spray.messages.reading import Input
+from canopy_spray.nodes.ros import message_class
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _SILENT_S = 3.0
 
 
@@ -33,25 +29,23 @@ def newest(depth: int = 1) -> QoSProfile:
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
-class SettingsNode(Node):
-    """Set `kind` to the section's name, build the node in `start`, and make it safe in `finish`.
+class SettingsNode(Node, Generic[Settings]):
+    """Build the node in `start`, and make it safe in `finish`.
 
     `settings` is this node's section and `config` the whole file. Parameters are read-only.
     """
 
-    kind: ClassVar[str]
-
-    def __init__(self, files: list[Path]) -> None:
-        super().__init__(self.kind, automatically_declare_parameters_from_overrides=True)
+    def __init__(self, kind: str, files: list[Path]) -> None:
+        super().__init__(kind, automatically_declare_parameters_from_overrides=True)
         given = {name: one.value for name, one in self.get_parameters_by_prefix("").items()}
         given.pop("start_type_description_service", None)
         if not any(word.startswith("use_sim_time:=") for word in sys.argv):  # rclpy's own default
             given.pop("use_sim_time", None)
         name = self.get_name()
-        if kind_of(name) != self.kind:
-            raise InputError(f"the node's name is {name}; use {self.kind} or {self.kind}_SOMETHING")
-        self.config: Config = load_config(files, {name: given})
-        self.settings: Any = self.config.sections[name]
+        if kind_of(name) != kind:
+            raise InputError(f"the node's name is {name}; use {kind} or {kind}_SOMETHING")
+        self.config = load_config(files, {name: given})
+        self.settings = cast(Settings, self.config.sections[name])
         self._declare(given)
         self._heard_s: dict[str, float] = {}
         self._started_s = time.monotonic()
@@ -97,7 +91,7 @@ class SettingsNode(Node):
     def _subscribe(self, one: Input, depth: int) -> Any:
         def hear(message: Any) -> None:
             self._heard_s[one.topic] = time.monotonic()
-            one.handle(message, self.now_s())
+            one.hear(message, self.now_s())
 
         if one.required:
             self._required.append(one.topic)
@@ -136,31 +130,3 @@ def describe_publishers(node: Node, topic: str) -> str:
     ]
     source = f"published by {', '.join(publishers)}" if publishers else "with no publisher"
     return f"{node.resolve_topic_name(topic)}, {source}"
-
-
-def run_node(node_class: type[SettingsNode]) -> int:
-    """A node's `main`."""
-    words, files = sys.argv[1:], []
-    while "--params-file" in words[:-1]:
-        at = words.index("--params-file")
-        files.append(Path(words[at + 1]))
-        del words[at : at + 2]
-    cv2.setNumThreads(1)
-    supervisor = os.environ.get(SUPERVISOR_PID)
-    with ExitStack() as stack:
-        try:
-            stopping = stack.enter_context(ros_session([sys.argv[0], *words]))
-            node = node_class(files)
-            node.start()
-        except (InputError, OSError) as error:
-            print(f"{node_class.kind}: {error}", file=sys.stderr)
-            return BAD_INPUT_EXIT
-        executor = SingleThreadedExecutor()
-        executor.add_node(node)
-        try:
-            while not stopping.is_set() and supervisor in (None, str(os.getppid())):
-                executor.spin_once(timeout_sec=0.05)
-        finally:
-            node.finish()
-            node.destroy_node()
-    return 0

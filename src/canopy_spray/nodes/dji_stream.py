@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from canopy_spray.nodes.base import SettingsNode
+from canopy_spray.vehicles.settings import VehicleSettings
 
 _PATIENCE_S = 5.0
 
@@ -30,7 +31,7 @@ class PatientCall:
             self._call, self._called_s = self._client.call_async(self._request), steady_s
 
 
-def start_stream(node: SettingsNode) -> None:
+def start_stream(node: SettingsNode[VehicleSettings]) -> None:
     try:
         service = import_module("psdk_interfaces.srv").CameraSetupStreaming
     except ImportError:

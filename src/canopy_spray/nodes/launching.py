@@ -15,10 +15,10 @@ from launch.actions import (
 from launch_ros.actions import Node
 from launch_ros.substitutions import ExecutableInPackage
 
-from canopy_spray.errors import InputError
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.outputs import check_unused
 from canopy_spray.nodes.plan import plan_nodes
-from canopy_spray.outputs import check_unused
-from canopy_spray.transport import ros_environment
+from canopy_spray.nodes.transport import ros_environment
 
 _PACKAGE = "canopy_spray"
 _ARGUMENTS = {

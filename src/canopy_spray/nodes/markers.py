@@ -6,7 +6,7 @@ from typing import Any
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
-from canopy_spray.arrays import Array
+from canopy_spray.base.arrays import Array
 from canopy_spray.nodes.ros import MESSAGES
 
 

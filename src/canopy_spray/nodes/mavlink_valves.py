@@ -2,20 +2,18 @@
 
 import time
 
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
 
-from canopy_spray.arrays import Array
-from canopy_spray.nodes.base import run_node
+from canopy_spray.base.arrays import Array
+from canopy_spray.nodes.base import LATCHED
 from canopy_spray.nodes.valve_output import ValveOutput
 from canopy_spray.valves.autopilot import Autopilot
+from canopy_spray.valves.settings import MavlinkSettings
 
 _SETTLING_S = 3.0  # The first checks fail only because nothing has been read yet.
 
 
-class MavlinkValves(ValveOutput):
-    kind = "mavlink_valves"
-
+class MavlinkValves(ValveOutput[MavlinkSettings]):
     def connect(self) -> None:
         super().connect()
         self._autopilot = Autopilot(self.settings)
@@ -27,7 +25,7 @@ class MavlinkValves(ValveOutput):
             String,
             self.settings.status_topic,
             lambda status: self._autopilot.status_text.set("controller", status.data),
-            QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL),
+            LATCHED,
         )
 
     def finish(self) -> None:
@@ -41,8 +39,8 @@ class MavlinkValves(ValveOutput):
         self._autopilot.drive(levels, steady_s)
 
     def fault(self) -> tuple[str, str] | None:
-        finding = self._autopilot.fault
-        return (finding.detail, finding.fix) if finding else None
+        check = self._autopilot.fault
+        return (check.detail, check.fix) if check else None
 
     def warning(self, steady_s: float) -> str:
         return self._autopilot.warning(steady_s)
@@ -50,7 +48,3 @@ class MavlinkValves(ValveOutput):
     def announce(self, health: str) -> None:
         if time.monotonic() > self._settled_s:
             self._autopilot.status_text.set("valves", f"Valves: {health}")
-
-
-def main() -> int:
-    return run_node(MavlinkValves)

@@ -8,28 +8,23 @@ from typing import Any
 
 from std_srvs.srv import Trigger
 
-from canopy_spray.errors import InputError
-from canopy_spray.nodes.base import OK, WARN, SettingsNode, describe_publishers, run_node
+from canopy_spray.base.errors import InputError
+from canopy_spray.messages.camera_topics import frame_inputs
+from canopy_spray.nodes.base import OK, WARN, SettingsNode, describe_publishers
 from canopy_spray.pruning.model import PruningModel
 from canopy_spray.pruning.settings import BoardSettings
 from canopy_spray.pruning.shade import Features, Recipe, measure
 from canopy_spray.recordings.image_messages import decode_image
-from canopy_spray.wiring.reading import COMPRESSED, IMAGE, Input
 
 
-class PruningBoard(SettingsNode):
-    kind = "pruning_board"
-    settings: BoardSettings
-
+class PruningBoard(SettingsNode[BoardSettings]):
     def start(self) -> None:
         self._model = PruningModel.load(self.settings.model) if self.settings.model else None
         self._boards: list[Features] = []
         self._frame: Any = None
         self._arrived_s = -math.inf
-        topic = self.settings.topics.image.removesuffix("/compressed")
-        self._topics = {topic: IMAGE, f"{topic}/compressed": COMPRESSED}
-        inputs = [Input(*one, self._keep, "topics.image", False) for one in self._topics.items()]
-        self.listen(inputs, depth=1)
+        self._inputs = frame_inputs(self.settings.topics.image, self._keep)
+        self.listen(self._inputs, depth=1)
         self.create_service(Trigger, "pruning/assess", self._assess)
         self.create_service(Trigger, "pruning/next_tree", self._next_tree)
         self.every(1.0, self._report_health)
@@ -40,7 +35,7 @@ class PruningBoard(SettingsNode):
     def _silence(self) -> str:
         if time.monotonic() - self._arrived_s <= self.settings.max_frame_age_s:
             return ""
-        topics = " or ".join(describe_publishers(self, topic) for topic in self._topics)
+        topics = " or ".join(describe_publishers(self, one.topic) for one in self._inputs)
         return f"no fresh frame on {topics}; start the camera, or set topics.image"
 
     def _assess(self, _request: Any, response: Any) -> Any:
@@ -70,7 +65,3 @@ class PruningBoard(SettingsNode):
     def _report_health(self) -> None:
         silence = self._silence()
         self.report(WARN if silence else OK, silence or "ready", {"boards": len(self._boards)})
-
-
-def main() -> int:
-    return run_node(PruningBoard)

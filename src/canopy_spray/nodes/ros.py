@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from canopy_spray.errors import InputError, import_extra
-from canopy_spray.transport import free_orphaned_segments, ros_environment
-from canopy_spray.wiring.writing import Messages
+from canopy_spray.base.errors import InputError, import_extra
+from canopy_spray.messages.writing import Messages
+from canopy_spray.nodes.transport import free_orphaned_segments, ros_environment
 
 
 @contextmanager

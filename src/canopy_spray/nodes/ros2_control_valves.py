@@ -2,15 +2,13 @@
 
 from std_msgs.msg import Float64MultiArray
 
-from canopy_spray.arrays import Array
-from canopy_spray.nodes.base import run_node
+from canopy_spray.base.arrays import Array
 from canopy_spray.nodes.valve_output import ValveOutput
 from canopy_spray.valves.levels import scaled
+from canopy_spray.valves.settings import Ros2ControlSettings
 
 
-class Ros2ControlValves(ValveOutput):
-    kind = "ros2_control_valves"
-
+class Ros2ControlValves(ValveOutput[Ros2ControlSettings]):
     def connect(self) -> None:
         super().connect()
         self._spans = self.settings.spans
@@ -24,7 +22,3 @@ class Ros2ControlValves(ValveOutput):
             return None
         fix = "start the forward command controller, or correct command_topic"
         return f"nothing listens to {self._commands.topic_name}", fix
-
-
-def main() -> int:
-    return run_node(Ros2ControlValves)

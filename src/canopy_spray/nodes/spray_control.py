@@ -5,33 +5,31 @@ import math
 import time
 from typing import Any
 
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 
-from canopy_spray.errors import InputError
-from canopy_spray.nodes.base import ERROR, OK, WARN, SettingsNode, run_node
+from canopy_spray.base.errors import InputError
+from canopy_spray.joblog.live_log import LiveLog, claim
+from canopy_spray.joblog.resume import resume
+from canopy_spray.messages.control import ControlListener
+from canopy_spray.messages.writing import SIMULATED_FRAME
+from canopy_spray.nodes.base import ERROR, LATCHED, OK, WARN, SettingsNode
 from canopy_spray.nodes.ros import MESSAGES
-from canopy_spray.recordings.live_log import LiveLog, claim, resume
-from canopy_spray.spray.reasons import REASONS, ROUTINE
-from canopy_spray.spray.settings import TICK_S
+from canopy_spray.spray.reasons import ROUTINE, ArmingError, Reason
+from canopy_spray.spray.settings import TICK_S, ControlSettings
 from canopy_spray.spray.status import Status
-from canopy_spray.wiring.control import ControlWiring
-from canopy_spray.wiring.writing import SIMULATED_FRAME
 
 _LAST_ZEROS = 5
 
 
-class SprayControl(SettingsNode):
-    kind = "spray_control"
-
+class SprayControl(SettingsNode[ControlSettings]):
     def start(self) -> None:
         settings = self.settings
         if settings.arm_at_start and not self.is_simulated:
             raise InputError("arm_at_start works only with use_sim_time; remove it")
         self._controller = self.config.controller()
-        self._wiring = ControlWiring(self._controller)
+        self._listener = ControlListener(self._controller)
         self._status, self._shown = Status(self._controller), ""
         self._frame = SIMULATED_FRAME if self.is_simulated else "base_link"
         self._log: LiveLog | None = None
@@ -40,18 +38,17 @@ class SprayControl(SettingsNode):
             claim(folder)
             self._resumed = resume(folder, self._controller, self.is_simulated)
             self.get_logger().info(self._resumed)
-            self._log = LiveLog(folder, self._controller, self.is_simulated, [])
+            self._log = LiveLog(folder, self._controller, self.is_simulated)
         self.get_logger().info(f"inactive guards: {self._inactive_guards()}")
         if settings.arm_at_start:
             self._controller.arming.arm()
 
         prefix = settings.topics.output
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self._flow = self.create_publisher(JointState, f"{prefix}/flow", 1)
-        self._status_text = self.create_publisher(String, f"{prefix}/status", latched)
-        self.listen(self._wiring.inputs())
+        self._status_text = self.create_publisher(String, f"{prefix}/status", LATCHED)
+        self.listen(self._listener.inputs())
         if settings.dose.model != "constant":
-            self.listen(self._wiring.cell_inputs(), depth=1)
+            self.listen(self._listener.cell_inputs(), depth=1)
         self.create_service(SetBool, f"{prefix}/arm", self._on_arm)
         self.create_service(Trigger, f"{prefix}/stop", self._on_stop)
         self.create_service(Trigger, f"{prefix}/refill", self._on_refill)
@@ -61,7 +58,7 @@ class SprayControl(SettingsNode):
         gc.freeze()  # a full collection over the imported libraries would take a whole tick
 
     def finish(self) -> None:
-        self._controller.arming.stop("shutdown")
+        self._controller.arming.stop(Reason.shutdown)
         for _ in range(_LAST_ZEROS):
             self._tick()
             time.sleep(TICK_S)
@@ -83,15 +80,15 @@ class SprayControl(SettingsNode):
             self._report_health()
 
     def _on_arm(self, request: Any, response: Any) -> Any:
-        refusal = ""
+        response.success, response.message = True, "armed" if request.data else "disarmed"
         if request.data:
-            refusal = self._controller.arm(self.now_s())
+            try:
+                self._controller.arm(self.now_s())
+            except ArmingError as refusal:
+                response.success, response.message = False, str(refusal)
         else:
-            self._controller.arming.stop("disarmed")
+            self._controller.arming.stop(Reason.disarmed)
             self._tick()
-        done = "armed" if request.data else "disarmed"
-        response.success = not refusal
-        response.message = f"{refusal}: {REASONS[refusal]}" if refusal else done
         return response
 
     def _on_stop(self, _: Any, response: Any) -> Any:
@@ -114,19 +111,19 @@ class SprayControl(SettingsNode):
 
     def _inactive_guards(self) -> str:
         no_log = [] if self._log else ["as-applied log and resume (log.folder)"]
-        return ", ".join([*self._wiring.inactive_guards(), *no_log]) or "none"
+        return ", ".join([*self._listener.inactive_guards(), *no_log]) or "none"
 
     def _report_health(self) -> None:
         status, job = self._status, self._controller.job
         level, message = OK, status.text
         if status.reason:
-            message = f"{status.reason}: {REASONS[status.reason]}"
+            message = f"{status.reason}: {status.reason.value}"
         if status.under_dosing or (status.reason and status.reason not in ROUTINE):
             level = WARN
         if problem := (self._log and self._log.problem) or job.coverage.problem:
             level, message = ERROR, f"{message} ({problem})"
         values = {
-            "reason": status.reason,
+            "reason": status.reason or "",
             "armed": not self._controller.arming.latched,
             "under_dosing": status.under_dosing,
             "under_dosed_l": f"{status.shortfall_l:.2f}",
@@ -137,7 +134,3 @@ class SprayControl(SettingsNode):
             "inactive_guards": self._inactive_guards(),
         }
         self.report(level, message, values)
-
-
-def main() -> int:
-    return run_node(SprayControl)

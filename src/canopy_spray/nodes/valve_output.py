@@ -2,23 +2,26 @@
 
 import gc
 import time
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from sensor_msgs.msg import JointState
 
-from canopy_spray.arrays import Array
-from canopy_spray.errors import InputError
+from canopy_spray.base.arrays import Array
+from canopy_spray.base.errors import InputError
+from canopy_spray.messages.reading import stamp_s
+from canopy_spray.messages.writing import SIMULATED_FRAME
 from canopy_spray.nodes.base import ERROR, OK, WARN, SettingsNode, newest
+from canopy_spray.spray.settings import TICK_S
 from canopy_spray.valves.flow_gate import FlowCommand
-from canopy_spray.valves.levels import TICK_S, Levels
-from canopy_spray.wiring.reading import stamp_s
-from canopy_spray.wiring.writing import SIMULATED_FRAME
+from canopy_spray.valves.levels import Levels
+from canopy_spray.valves.settings import OutputSettings
 
+Output = TypeVar("Output", bound=OutputSettings)
 _LAST_OFFS = 5
 
 
-class ValveOutput(SettingsNode):
+class ValveOutput(SettingsNode[Output]):
     """A subclass supplies the hardware. The catch test uses that half alone."""
 
     def connect(self) -> None:

@@ -5,18 +5,17 @@ from typing import Any
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import NavSatFix
 
-from canopy_spray.canopy.pose import Pose
-from canopy_spray.nodes.base import ERROR, OK, WARN, SettingsNode, run_node
+from canopy_spray.geometry.georeference import Fix
+from canopy_spray.geometry.pose import Pose
+from canopy_spray.nodes.base import ERROR, OK, WARN, SettingsNode
 from canopy_spray.nodes.dji_stream import start_stream
 from canopy_spray.nodes.ros import MESSAGES
-from canopy_spray.spray.georeference import Fix
-from canopy_spray.spray.reasons import REASONS
+from canopy_spray.spray.reasons import Reason
 from canopy_spray.vehicles.presets import PRESETS
+from canopy_spray.vehicles.settings import VehicleSettings
 
 
-class VehicleOdometry(SettingsNode):
-    kind = "vehicle_odometry"
-
+class VehicleOdometry(SettingsNode[VehicleSettings]):
     def start(self) -> None:
         self._odom = self.create_publisher(Odometry, self.settings.topics.odom, 10)
         self._fix = self.create_publisher(NavSatFix, self.settings.topics.fix, 10)
@@ -40,13 +39,9 @@ class VehicleOdometry(SettingsNode):
         if silent := self.silent_topics():
             level, message = ERROR, f"nothing arrives on {'; '.join(silent)}"
         elif not self._height_known:
-            level, message = WARN, f"height_unknown: {REASONS['height_unknown']}"
+            level, message = WARN, f"height_unknown: {Reason.height_unknown.value}"
         self.report(level, message, {"preset": self.settings.preset})
 
 
 def _header(stamp_s: float, frame: str) -> Any:
     return MESSAGES.header(MESSAGES.time(round(stamp_s * 1e6) * 1000), frame)
-
-
-def main() -> int:
-    return run_node(VehicleOdometry)

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Array, Image
-from canopy_spray.errors import InputError
+from canopy_spray.base.arrays import Array, Image
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.resizing import with_area
 from canopy_spray.pruning.straight_edges import Line, straight_edges
-from canopy_spray.segmentation.working_size import with_area
 
 SEARCH_PIXELS = 400 * 300
 MIN_PHOTO_SHARE = 0.04

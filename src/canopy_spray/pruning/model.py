@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from canopy_spray.arrays import Array
-from canopy_spray.errors import InputError
+from canopy_spray.base.arrays import Array
+from canopy_spray.base.errors import InputError
 from canopy_spray.pruning.shade import Features, Recipe
 
 FORMAT_VERSION = 1

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from canopy_spray.parameters import group, parameter
+from canopy_spray.base.parameters import group, parameter
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Array, Image, Mask
-from canopy_spray.errors import InputError, suggest
+from canopy_spray.base.arrays import Array, Image, Mask
+from canopy_spray.base.errors import InputError, suggest
+from canopy_spray.base.resizing import shrink
 from canopy_spray.pruning.board import find_board, straighten
-from canopy_spray.segmentation.base import check_image, shrink
+from canopy_spray.segmentation.base import check_image
 
 BOARD_PX = 1500  # every board is brought to this size, since uniformity is counted in pixels
 POOL_PX = 3

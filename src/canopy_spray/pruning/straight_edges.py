@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Array, Image
+from canopy_spray.base.arrays import Array, Image
 
 MAX_LINES = 24
 _MIN_VOTES = 20

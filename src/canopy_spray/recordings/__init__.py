@@ -1,1 +1,1 @@
-"""Bags, DJI photos and video, label files."""
+"""Bags, DJI flights, video and image files."""

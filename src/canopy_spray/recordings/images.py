@@ -10,8 +10,9 @@ import numpy as np
 import PIL.Image
 import PIL.ImageFile
 
-from canopy_spray.arrays import Array, Image
-from canopy_spray.errors import InputError
+from canopy_spray.base.arrays import Array, Image
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.resizing import REDUCED_DECODING
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 MAX_PIXELS = 120_000_000
@@ -19,12 +20,6 @@ MAX_IMAGE_BYTES = 500_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
 _END_MARKS: dict[str | None, bytes] = {"JPEG": b"\xff\xd9", "PNG": b"IEND"}
 _TIFF_WIDTH, _TIFF_HEIGHT, _EXIF_ORIENTATION = 0x0100, 0x0101, 0x0112
-_REDUCED = {
-    1: cv2.IMREAD_COLOR,
-    2: cv2.IMREAD_REDUCED_COLOR_2,
-    4: cv2.IMREAD_REDUCED_COLOR_4,
-    8: cv2.IMREAD_REDUCED_COLOR_8,
-}
 
 # Pillow warns from 89 megapixels, which drone cameras pass. MAX_PIXELS takes its place.
 warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
@@ -95,7 +90,7 @@ def read_image(path: Path | str, reduce: int = 1) -> Image:
     # OpenCV 4 fills in the missing part of a file cut short, and libpng prints a line of its own.
     if data.rfind(_END_MARKS.get(picture.format, b""), header_end) < 0:
         raise _unreadable(path)
-    flags = _REDUCED[reduce] | cv2.IMREAD_IGNORE_ORIENTATION
+    flags = REDUCED_DECODING[reduce] | cv2.IMREAD_IGNORE_ORIENTATION
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if pixels is None:
         raise _unreadable(path)

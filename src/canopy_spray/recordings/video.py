@@ -7,8 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Image
-from canopy_spray.errors import InputError
+from canopy_spray.base.arrays import Image
+from canopy_spray.base.errors import InputError
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv")
 MAX_FRAME_PIXELS = 8192 * 4320

@@ -1,6 +1,5 @@
 """One camera of a replay. Its frames are decoded and segmented ahead, on other threads."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -9,57 +8,58 @@ from typing import Any
 
 import numpy as np
 
-from canopy_spray.arrays import Array, Image
-from canopy_spray.canopy.cells import DoubtError
+from canopy_spray.base.arrays import Array, Image
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.workers import THREADS
+from canopy_spray.canopy.cells import Doubted
 from canopy_spray.canopy.perception import Observation, Viewpoint
 from canopy_spray.canopy.settings import CameraSettings
 from canopy_spray.canopy.tracking import CrownTracker
-from canopy_spray.errors import InputError
+from canopy_spray.joblog.sample_overlays import SampleOverlays
+from canopy_spray.messages import reading
+from canopy_spray.messages.camera import MIN_FRAME_WIDTH_PX, CameraListener, unreadable
 from canopy_spray.recordings.image_messages import decode_image
-from canopy_spray.reports.sample_overlays import SampleOverlays
-from canopy_spray.segmentation.base import Sight, TaughtSegmenter
-from canopy_spray.wiring import reading
-from canopy_spray.wiring.camera import MIN_FRAME_WIDTH_PX, CameraWiring, unreadable
+from canopy_spray.segmentation.base import Segmentation, TaughtSegmenter
 
-_MOST_THREADS = 4
 _CROWNS_EVERY = 0.3  # of the distance to the canopy; each crown is still seen whole
 
 
 class ReplayedCamera:
     def __init__(self, name: str, settings: CameraSettings, out: Path) -> None:
-        self.name, self.wiring, self._out = name, CameraWiring(settings), out
+        self.name, self.listener, self._out = name, CameraListener(settings), out
         self.crowns: dict[int, Array] = {}
         self.trusted_frames = 0
         self.problem = ""
         self._tracker, self._overlays = CrownTracker(settings), SampleOverlays(name)
         self._tracked_at_m = np.full(3, np.inf)
         # A label-free segmenter carries its fit from frame to frame, so it takes them in order.
-        is_taught = isinstance(self.wiring.perception.segmenter, TaughtSegmenter)
-        self._workers = ThreadPoolExecutor(
-            min(os.cpu_count() or 1, _MOST_THREADS) if is_taught else 1
-        )
+        is_taught = isinstance(self.listener.perception.segmenter, TaughtSegmenter)
+        self._workers = ThreadPoolExecutor(THREADS if is_taught else 1)
 
     def submit(self, frame: Any) -> Callable[[], Observation]:
         """Start on a frame. Call the results in the order of their frames."""
-        viewpoint = self.wiring.viewpoint(frame)
-        work = self._workers.submit(self._look, frame, viewpoint)
+        viewpoint = self.listener.viewpoint(frame)
+        work = self._workers.submit(self._segment, frame, viewpoint)
         return partial(self._see, reading.stamp_s(frame), viewpoint, work)
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
 
-    def _look(self, frame: Any, viewpoint: Viewpoint | DoubtError) -> tuple[Image, Sight]:
+    def _segment(self, frame: Any, viewpoint: Viewpoint | Doubted) -> tuple[Image, Segmentation]:
         bgr = decode_image(frame, MIN_FRAME_WIDTH_PX)
-        return bgr, self.wiring.perception.look(bgr, viewpoint)
+        return bgr, self.listener.perception.segment(bgr, viewpoint)
 
     def _see(
-        self, stamp_s: float, viewpoint: Viewpoint | DoubtError, work: "Future[tuple[Image, Sight]]"
+        self,
+        stamp_s: float,
+        viewpoint: Viewpoint | Doubted,
+        work: "Future[tuple[Image, Segmentation]]",
     ) -> Observation:
         try:
-            bgr, sight = work.result()
+            bgr, segmentation = work.result()
         except InputError as error:
             return unreadable(error)
-        seen = self.wiring.perception.see(bgr, viewpoint, sight)
+        seen = self.listener.perception.see(bgr, viewpoint, segmentation)
         if self._overlays.is_due():
             self._overlays.save(self._out, stamp_s, bgr, seen)
         if (footprint := seen.footprint) and seen.canopy is not None:

@@ -1,25 +1,28 @@
 """Run a replay and write its folder."""
 
-import csv
-from collections.abc import Callable
+import math
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import cv2
-import numpy as np
 from threadpoolctl import threadpool_limits
 
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.outputs import check_unused
+from canopy_spray.base.tables import write_table
+from canopy_spray.base.workers import Progress, no_progress
 from canopy_spray.config import Config
-from canopy_spray.errors import InputError
-from canopy_spray.outputs import check_unused
-from canopy_spray.recordings import flow_log
-from canopy_spray.recordings.bag_writer import BagWriter
-from canopy_spray.recordings.recording import Recording
+from canopy_spray.joblog import flow_log
+from canopy_spray.joblog.logged_job import LoggedJob
+from canopy_spray.recordings.bags.writer import BagWriter
+from canopy_spray.recordings.base import Recording
+from canopy_spray.recordings.dji.flight import FlightOptions
+from canopy_spray.recordings.recording import open_recording
+from canopy_spray.records.report import write_report
 from canopy_spray.replay.bag_output import BagOutput
 from canopy_spray.replay.chain import Chain
-from canopy_spray.reports.spray_report import write_report
-from canopy_spray.spray.look_ahead import check_look_ahead
+from canopy_spray.spray.preflight import check_look_ahead
 
 _CROWN_COLUMNS = {
     "x": "x_m",
@@ -33,23 +36,36 @@ _CROWN_COLUMNS = {
 }
 
 
-def replay(
-    recording: Recording,
+def replay_recording(
+    recording: Path | str,
     config: Config,
-    out: Path,
+    out: Path | str,
     *,
-    source: str = "",
+    flight: FlightOptions | None = None,
     bag_out: Path | None = None,
-    progress: Callable[[int], object] = lambda _: None,
+    progress: Progress = no_progress,
 ) -> dict[str, Any]:
-    """Writes flow.csv, crowns.csv, summary.json and report.html, and gives the summary."""
-    check_unused(out)
-    chain = Chain(recording, config, out)
-    rows = flow_log.RowFormat(config.control.nozzles.names)
+    """Write flow.csv, crowns.csv, summary.json and report.html into `out`; gives the summary."""
+    check_unused(out := Path(out))
+    with open_recording(recording, flight) as opened:
+        chain = Chain(opened, config, out)
+        _write_flow(chain, opened, out, bag_out, progress)
+    flow_log.describe(out, config.control, True, Path(recording).name, opened.notes + _notes(chain))
+    _write_crowns(out / "crowns.csv", chain)
+    summary = write_report(LoggedJob(out), out)
+    for camera in chain.cameras:
+        if camera.problem and not camera.trusted_frames:
+            raise InputError(f"{camera.name} could use none of its frames: {camera.problem}")
+    return summary
+
+
+def _write_flow(
+    chain: Chain, recording: Recording, out: Path, bag_out: Path | None, progress: Progress
+) -> None:
+    control, start_s = chain.controller.settings, recording.start_ns // 10**9
+    rows = flow_log.RowFormat(control.nozzles.names)
     with ExitStack() as stack:
-        bag = (
-            BagOutput(stack.enter_context(BagWriter(bag_out)), config.control) if bag_out else None
-        )
+        bag = BagOutput(stack.enter_context(BagWriter(bag_out)), control) if bag_out else None
         chain.on_frame = bag.frame if bag else None
         out.mkdir(parents=True, exist_ok=True)
         # The chain has threads of its own, and one-threaded sums come out the same everywhere.
@@ -58,28 +74,23 @@ def replay(
         cv2.setNumThreads(1)
         log = stack.enter_context((out / "flow.csv").open("w", encoding="utf-8", newline=""))
         log.write(flow_log.HEADER)
-        for command in chain.commands(progress):
+        for command in chain.commands():
+            progress(int(command.stamp_s) - start_s, recording.end_ns // 10**9 - start_s)
             log.write(rows.rows(command, chain.controller.inputs.georeference.frame))
             if bag:
                 bag.command(command)
-    notes = [*recording.notes, *_notes(chain, config)]
-    flow_log.describe(out, config.control, True, source, notes)
-    _write_crowns(out / "crowns.csv", chain)
-    summary = write_report(out, out)
-    for camera in chain.cameras:
-        if camera.problem and not camera.trusted_frames:
-            raise InputError(f"{camera.name} could use none of its frames: {camera.problem}")
-    return summary | {"notes": notes}
 
 
-def _notes(chain: Chain, config: Config) -> list[str]:
+def _notes(chain: Chain) -> list[str]:
     notes = []
     for camera in chain.cameras:
         if camera.problem:
             notes.append(f"{camera.name} left out some frames: {camera.problem}")
-        if calibration := camera.wiring.perception.calibration:
-            finding = check_look_ahead(camera.wiring.settings, calibration, config.control)
-            notes += [] if finding.ok else [f"{camera.name} {finding}"]
+        if calibration := camera.listener.perception.calibration:
+            check = check_look_ahead(
+                camera.listener.settings, calibration, chain.controller.settings
+            )
+            notes += [] if check.ok else [f"{camera.name} {check}"]
     if inactive := chain.control.inactive_guards():
         notes.append(f"Inactive guards: {', '.join(inactive)}")
     return notes
@@ -87,12 +98,14 @@ def _notes(chain: Chain, config: Config) -> list[str]:
 
 def _write_crowns(path: Path, chain: Chain) -> None:
     """Those that were seen whole."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        table = csv.writer(file, lineterminator="\n")
-        table.writerow(["camera", "id", *_CROWN_COLUMNS.values(), "hedgerow"])
-        for camera in chain.cameras:
-            for number, crown in sorted(camera.crowns.items()):
-                if crown["whole"]:
-                    values = [crown[field] for field in _CROWN_COLUMNS]
-                    sizes = ["" if np.isnan(value) else f"{value:.2f}" for value in values]
-                    table.writerow([camera.name, number, *sizes, crown["hedgerow"]])
+    rows = (
+        [camera.name, number, *map(_size, crown[[*_CROWN_COLUMNS]].tolist()), crown["hedgerow"]]
+        for camera in chain.cameras
+        for number, crown in sorted(camera.crowns.items())
+        if crown["whole"]
+    )
+    write_table(path, ["camera", "id", *_CROWN_COLUMNS.values(), "hedgerow"], rows)
+
+
+def _size(value: float) -> str:
+    return "" if math.isnan(value) else f"{value:.2f}"

@@ -7,8 +7,9 @@ from typing import ClassVar, Literal, TypeVar
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Array, Image, Mask
-from canopy_spray.errors import InputError
+from canopy_spray.base.arrays import Array, Image, Mask
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.resizing import resize_labels
 
 View = Literal["aerial", "side"]
 VIEWS = ("aerial", "side")
@@ -21,18 +22,22 @@ class LabelledFrame:
     image: Image
     mask: Mask  # the image's size; CANOPY, BACKGROUND or UNLABELLED
 
+    def on(self, resized: Image) -> "LabelledFrame":
+        """The same labels on a copy of the image at another size."""
+        return LabelledFrame(self.name, resized, resize_labels(self.mask, *resized.shape[1::-1]))
+
 
 @dataclass(frozen=True)
-class Sight:
+class Segmentation:
     """One frame's result at the segmenter's own working size, spanning the whole frame."""
 
-    belief: Mask  # 0 to 255; canopy from 128 up
+    probability: Mask  # 0 to 255; canopy from 128 up
     doubt: str = ""  # why the frame cannot be trusted: dark, glare, blurred or unfamiliar
 
     def mask(self, width: int, height: int) -> Mask:
         """CANOPY or BACKGROUND, at any size."""
-        belief = cv2.resize(self.belief, (width, height), interpolation=cv2.INTER_LINEAR)
-        return cv2.threshold(belief, 127, CANOPY, cv2.THRESH_BINARY, dst=belief)[1]
+        probability = cv2.resize(self.probability, (width, height), interpolation=cv2.INTER_LINEAR)
+        return cv2.threshold(probability, 127, CANOPY, cv2.THRESH_BINARY, dst=probability)[1]
 
 
 class Segmenter(ABC):
@@ -43,13 +48,13 @@ class Segmenter(ABC):
     context_px: int = 0
 
     @abstractmethod
-    def look(self, bgr: Image, metres_per_px: float | None = None) -> Sight:
+    def segment(self, bgr: Image, metres_per_px: float | None = None) -> Segmentation:
         """Segment a frame. `metres_per_px` is the size of its pixels on the canopy, if known."""
 
     def __call__(self, bgr: Image) -> Mask:
         """A mask of the image's height and width, non-zero on canopy."""
         check_image(bgr)
-        return self.look(bgr).mask(bgr.shape[1], bgr.shape[0])
+        return self.segment(bgr).mask(bgr.shape[1], bgr.shape[0])
 
 
 Taught = TypeVar("Taught", bound="TaughtSegmenter")
@@ -88,11 +93,3 @@ def check_image(bgr: object) -> None:
         isinstance(bgr, np.ndarray) and bgr.dtype == np.uint8 and bgr.shape[2:] == (3,) and bgr.size
     ):
         raise InputError("pass a colour image: a uint8 array of shape (height, width, 3), in BGR")
-
-
-def shrink(image: Image, width: int, height: int) -> Image:
-    """Resize with little aliasing. Halving is several times faster than a general INTER_AREA."""
-    while image.shape[1] > 2 * width and image.shape[0] > 2 * height:
-        half = (image.shape[1] // 2, image.shape[0] // 2)
-        image = cv2.resize(image, half, interpolation=cv2.INTER_LINEAR)
-    return cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)

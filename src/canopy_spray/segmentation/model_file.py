@@ -10,9 +10,9 @@ from typing import cast
 
 import numpy as np
 
-from canopy_spray.arrays import Array
-from canopy_spray.errors import InputError
-from canopy_spray.outputs import check_unused
+from canopy_spray.base.arrays import Array
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.outputs import check_unused
 from canopy_spray.segmentation.base import VIEWS, LabelledFrame, TaughtSegmenter, View
 
 FORMAT_VERSION = 1

@@ -4,57 +4,57 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from canopy_spray.arrays import Array, Mask
+from canopy_spray.base.arrays import Array, Mask
 from canopy_spray.segmentation.base import BACKGROUND, CANOPY
 
 
 @dataclass(frozen=True)
 class Counts:
-    """Labelled pixels by outcome. Add them to pool frames. Scores are in percent."""
+    """True and false positives and negatives. Add them to pool frames. Scores are in percent."""
 
-    hit: int = 0
-    false: int = 0
-    missed: int = 0
-    clear: int = 0
+    tp: int = 0
+    fp: int = 0
+    fn: int = 0
+    tn: int = 0
 
     @classmethod
     def of(cls, found: Array, labels: Mask) -> "Counts":
         """`found` is non-zero on canopy. Unlabelled pixels are skipped."""
         found = found.astype(bool, copy=False)
         canopy, background = labels == CANOPY, labels == BACKGROUND
-        hit, false, canopy_px, background_px = (
+        tp, fp, canopy_px, background_px = (
             int(np.count_nonzero(pixels))
             for pixels in (found & canopy, found & background, canopy, background)
         )
-        return cls(hit, false, canopy_px - hit, background_px - false)
+        return cls(tp, fp, canopy_px - tp, background_px - fp)
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(
-            self.hit + other.hit,
-            self.false + other.false,
-            self.missed + other.missed,
-            self.clear + other.clear,
+            self.tp + other.tp,
+            self.fp + other.fp,
+            self.fn + other.fn,
+            self.tn + other.tn,
         )
 
     @property
     def precision(self) -> float:
-        return _percent(self.hit, self.false)
+        return _percent(self.tp, self.fp)
 
     @property
     def recall(self) -> float:
-        return _percent(self.hit, self.missed)
+        return _percent(self.tp, self.fn)
 
     @property
     def f1(self) -> float:
-        return _percent(2 * self.hit, self.false + self.missed)
+        return _percent(2 * self.tp, self.fp + self.fn)
 
     @property
     def iou(self) -> float:
-        return _percent(self.hit, self.false + self.missed)
+        return _percent(self.tp, self.fp + self.fn)
 
     @property
     def accuracy(self) -> float:
-        return _percent(self.hit + self.clear, self.false + self.missed)
+        return _percent(self.tp + self.tn, self.fp + self.fn)
 
 
 def _percent(right: int, wrong: int) -> float:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Array, Image
+from canopy_spray.base.arrays import Array, Image
 from canopy_spray.segmentation.base import check_image
 
 SHADOW_SHARE = 0.1

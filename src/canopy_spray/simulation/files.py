@@ -1,6 +1,6 @@
 """A scenario as the files that a real job leaves: labelled frames, a bag and a config."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import yaml
 
-from canopy_spray.outputs import fresh_folder
-from canopy_spray.recordings.bag_writer import BagWriter
+from canopy_spray.base.outputs import fresh_folder
+from canopy_spray.base.workers import Progress, no_progress
+from canopy_spray.recordings.bags.writer import BagWriter
 from canopy_spray.recordings.images import write_image
 from canopy_spray.segmentation.base import BACKGROUND, CANOPY, LabelledFrame
-from canopy_spray.segmentation.methods import teach
 from canopy_spray.segmentation.model_file import save_model
 from canopy_spray.simulation.renderer import Renderer
 from canopy_spray.simulation.route import STEP_S
 from canopy_spray.simulation.scenario import Scenario
 from canopy_spray.simulation.sensors import sense
+from canopy_spray.teaching.training import teach
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,8 @@ class SimulatedJob:
         save_model(teach("texture", self.teaching_frames, self.scenario.view), self.model)
 
 
-def simulate(
-    scenario: Scenario, folder: Path, progress: Callable[[range], Iterable[int]] = iter
-) -> SimulatedJob:
-    """Render the job into a new folder. `progress` wraps the route's steps, as tqdm does."""
+def simulate(scenario: Scenario, folder: Path, progress: Progress = no_progress) -> SimulatedJob:
+    """Render the job into a new folder."""
     fresh_folder(folder)
     renderer = Renderer(scenario.trees, scenario.planting.seed)
     job = SimulatedJob(
@@ -51,7 +50,8 @@ def simulate(
     config = parameter_file(scenario, job.model.name)
     job.config.write_text(yaml.safe_dump(config, sort_keys=False, default_flow_style=None))
     with BagWriter(job.bag) as bag:
-        for step in progress(range(len(scenario.route))):
+        for step in range(len(scenario.route)):
+            progress(step, len(scenario.route))
             for received in sense(scenario, renderer, step):
                 bag.write(*received)
     return job

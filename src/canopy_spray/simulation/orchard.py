@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from canopy_spray.arrays import Array
+from canopy_spray.base.arrays import Array
 
 _SIDE_LOBES = 5
 
@@ -26,7 +26,7 @@ class Planting:
 
 
 @dataclass(frozen=True, eq=False)
-class Tree:
+class SolidTree:
     """A solid crown: the union of upright spheroids, the first of which is its core."""
 
     row: int
@@ -60,7 +60,7 @@ class Tree:
         return nearest
 
 
-def plant(planting: Planting) -> list[Tree]:
+def plant(planting: Planting) -> list[SolidTree]:
     """Trees that differ in size and shape, and stand a little off their places."""
     random = np.random.default_rng(planting.seed)
     trees = []
@@ -80,5 +80,5 @@ def plant(planting: Planting) -> list[Tree]:
         side_radii = random.uniform(0.45, 0.6, (_SIDE_LOBES, 1)) * np.ones(3)
         radii = np.vstack([[0.85, 0.85, 1.0], side_radii])
         if (row, place) not in planting.missing:
-            trees.append(Tree(row, centre_m + offsets * size_m, radii * size_m))
+            trees.append(SolidTree(row, centre_m + offsets * size_m, radii * size_m))
     return trees

@@ -6,10 +6,10 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Array, Image
-from canopy_spray.canopy.camera import Camera, PlacedCamera
-from canopy_spray.simulation.orchard import Tree
-from canopy_spray.simulation.textures import LEAF_GREEN, SKY_LIGHT, SUN, Detail, Ground
+from canopy_spray.base.arrays import Array, Image
+from canopy_spray.geometry.camera import Camera, PlacedCamera
+from canopy_spray.simulation.orchard import SolidTree
+from canopy_spray.simulation.textures import LEAF_GREEN, SKY_LIGHT, SUN, Detail, GroundTexture
 
 NO_TREE = -1
 _HORIZON_M = 500.0
@@ -20,16 +20,16 @@ _TRUNK_RADIUS_M = 0.09
 
 
 @dataclass(frozen=True)
-class Picture:
+class Rendering:
     image: Image
     tree_index: Array  # (height, width): whose crown each pixel shows, or NO_TREE
     depth_m: Array  # (height, width) float32, along the optical axis
 
 
 class Renderer:
-    def __init__(self, trees: list[Tree], seed: int = 0) -> None:
+    def __init__(self, trees: list[SolidTree], seed: int = 0) -> None:
         random = np.random.default_rng(seed)
-        self._detail, self._ground = Detail(random), Ground(trees, random)
+        self._detail, self._ground = Detail(random), GroundTexture(trees, random)
         solids = []
         for index, tree in enumerate(trees):
             green = LEAF_GREEN * random.uniform(0.9, 1.1) * random.normal(1, 0.04, 3)
@@ -41,7 +41,7 @@ class Renderer:
         self._centres_m, self._radii_m, self._colours = np.split(table[:, :9], 3, axis=1)
         self._tree_index = table[:, 9].astype(np.int32)
 
-    def render(self, placed: PlacedCamera) -> Picture:
+    def render(self, placed: PlacedCamera) -> Rendering:
         rays = cv2.transform(_pixel_rays(placed.camera)[0], placed.axes)
         x_m, y_m, z_m = placed.position_m.tolist()
         east, north, up = cv2.split(rays)
@@ -67,7 +67,7 @@ class Renderer:
 
         tree_index = np.full(solid.shape, NO_TREE, np.int32)
         tree_index.ravel()[at] = self._tree_index.take(which)
-        return Picture(image, tree_index, depth_m)
+        return Rendering(image, tree_index, depth_m)
 
     def _cast(self, placed: PlacedCamera, rays: Array, depth_m: Array) -> Array:
         """The nearest solid at each pixel, or -1. Shortens `depth_m` to it."""

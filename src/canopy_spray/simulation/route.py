@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Array
-from canopy_spray.canopy.rotations import from_rpy
+from canopy_spray.base.arrays import Array
+from canopy_spray.geometry.rotations import from_rpy
 
 STEP_S = 0.01
 _GRAVITY_M_S2 = 9.81

@@ -1,15 +1,14 @@
 """The two simulated jobs: an orchard, a sprayer and its way through."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from canopy_spray.canopy.camera import Camera, PlacedCamera
-from canopy_spray.canopy.rotations import from_rpy
+from canopy_spray.geometry.camera import Camera, PlacedCamera, focal_px_from_fov
+from canopy_spray.geometry.rotations import from_rpy
 from canopy_spray.segmentation.base import View
-from canopy_spray.simulation.orchard import Planting, Tree, plant
+from canopy_spray.simulation.orchard import Planting, SolidTree, plant
 from canopy_spray.simulation.route import STEP_S, Route, lay_route
 
 VEHICLES = ("drone", "ground")
@@ -51,7 +50,7 @@ class Scenario:
     close_lag_s: float
 
     @cached_property
-    def trees(self) -> list[Tree]:
+    def trees(self) -> list[SolidTree]:
         return plant(self.planting)
 
     @cached_property
@@ -145,8 +144,5 @@ def _ground(duration_s: float | None, frame_width_px: int, seed: int) -> Scenari
 
 
 def _lens(width: int, aspect: float, view_deg: float) -> Camera:
-    height = 2 * round(width / aspect / 2)
-    focal_px = width / 2 / math.tan(math.radians(view_deg / 2))
-    centre_px = ((width - 1) / 2, (height - 1) / 2)
-    barrel = np.array([-0.06, 0.01, 0, 0, 0])
-    return Camera(width, height, (focal_px, focal_px), centre_px, barrel)
+    lens = Camera.pinhole(width, 2 * round(width / aspect / 2), focal_px_from_fov(width, view_deg))
+    return replace(lens, distortion=np.array([-0.06, 0.01, 0, 0, 0]))

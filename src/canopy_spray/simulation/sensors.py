@@ -5,11 +5,10 @@ from typing import Any
 
 import cv2
 
-from canopy_spray.canopy.rotations import to_vector
-from canopy_spray.geodesy import LocalFrame
-from canopy_spray.recordings.bag_messages import camera_info, fix, odometry
-from canopy_spray.recordings.bag_writer import header, message_type
-from canopy_spray.recordings.recording import Received
+from canopy_spray.geometry.geodesy import LocalFrame
+from canopy_spray.geometry.rotations import to_vector
+from canopy_spray.recordings.bags.messages import camera_info, fix, header, message_type, odometry
+from canopy_spray.recordings.base import Received
 from canopy_spray.simulation.renderer import Renderer
 from canopy_spray.simulation.route import STEP_S, Route
 from canopy_spray.simulation.scenario import START_S, Scenario
@@ -29,9 +28,8 @@ def sense(scenario: Scenario, renderer: Renderer, step: int) -> Iterator[Receive
     if step % _ODOM_STEPS == 0:
         yield Received("/odom", received_ns, _odometry(scenario.route, step))
     if step % _FIX_STEPS == 0:
-        latitude_deg, longitude_deg = SITE.to_degrees(*scenario.route.position_m[step, :2])
-        position = fix(stamp_ns, float(latitude_deg), float(longitude_deg), _FIX_SIGMA_M)
-        yield Received("/fix", received_ns, position)
+        place_deg = SITE.to_degrees(complex(*scenario.route.position_m[step, :2]))
+        yield Received("/fix", received_ns, fix(stamp_ns, *place_deg, _FIX_SIGMA_M))
     for index, mounted in enumerate(scenario.cameras):
         if step % _INFO_STEPS == 0:
             info = camera_info(stamp_ns, mounted.camera, mounted.namespace)

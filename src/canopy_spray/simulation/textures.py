@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from canopy_spray.arrays import Array
-from canopy_spray.simulation.orchard import Tree
+from canopy_spray.base.arrays import Array
+from canopy_spray.simulation.orchard import SolidTree
 
 SUN = np.array([0.45, -0.45, 0.77])  # towards it
 SKY_LIGHT = np.array([0.50, 0.44, 0.38], np.float32)  # BGR, as a share of full sun
@@ -39,10 +39,10 @@ class Detail:
         return cv2.remap(self._atlas, column, row + tile * _TILE_PX, cv2.INTER_LINEAR)
 
 
-class Ground:
+class GroundTexture:
     """The colour of the orchard floor: uneven grass, bare patches and the crowns' shadows."""
 
-    def __init__(self, trees: list[Tree], random: np.random.Generator) -> None:
+    def __init__(self, trees: list[SolidTree], random: np.random.Generator) -> None:
         trunks_m = np.array([tree.position_m for tree in trees])
         self._corner_m = trunks_m.min(axis=0) - _GROUND_MARGIN_M
         span_m = np.ptp(trunks_m, axis=0) + 2 * _GROUND_MARGIN_M
@@ -71,7 +71,7 @@ class Ground:
         row = np.clip((y_m - bottom_m) / _GROUND_TEXEL_M, 0, height - 2)
         return np.asarray(cv2.remap(self._colour, column, row, cv2.INTER_LINEAR))
 
-    def _shadows(self, trees: list[Tree], width: int, height: int) -> Array:
+    def _shadows(self, trees: list[SolidTree], width: int, height: int) -> Array:
         shadow = np.zeros((height, width), np.uint8)
         slope = SUN[:2] / SUN[2]
         bearing_deg = np.degrees(np.arctan2(slope[1], slope[0]))

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from canopy_spray.arrays import Array
-from canopy_spray.recordings.flow_log import read_log
+from canopy_spray.base.arrays import Array
+from canopy_spray.joblog.flow_log import read_log
 from canopy_spray.simulation.route import STEP_S
 from canopy_spray.simulation.scenario import START_S, Nozzle, Scenario
 from canopy_spray.spray.dose import M2_PER_HA

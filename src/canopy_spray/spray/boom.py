@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from canopy_spray.arrays import Array
-from canopy_spray.canopy.pose import Pose
+from canopy_spray.base.arrays import Array
+from canopy_spray.geometry.pose import Pose
 from canopy_spray.spray.settings import TICK_S, ControlSettings
 
 _SAMPLE_SPACING_M = 0.15

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from canopy_spray.arrays import Array
+from canopy_spray.base.arrays import Array
 from canopy_spray.spray.boom import Boom, Landing
 
 _FADE_S = 1.5  # a newer view outweighs an older one by e for each of these between them

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from canopy_spray.arrays import Array
+from canopy_spray.base.arrays import Array
 from canopy_spray.spray.arming import Arming, Position
 from canopy_spray.spray.boom import Boom, Landing
-from canopy_spray.spray.inputs import Inputs
+from canopy_spray.spray.inputs import Holds, Inputs
 from canopy_spray.spray.interlocks import Clock
 from canopy_spray.spray.job import Job
-from canopy_spray.spray.metering import Metering
+from canopy_spray.spray.metering import Metering, is_treated
+from canopy_spray.spray.nozzles.shared_pump import SharedPump
+from canopy_spray.spray.reasons import ArmingError, Reason
 from canopy_spray.spray.settings import ControlSettings
-from canopy_spray.valves.shared_pump import SharedPump
-
-Holds = list[tuple[str, "Array | bool"]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +37,7 @@ class Command:
     duty: Array
     wanted_l_min: Array  # what the dose asked for, before the valve's range
     short_l_min: Array  # what the nozzles or a shared pump cannot give
-    reasons: list[str]  # why each nozzle is held, or empty
+    reasons: list[Reason | None]  # why each nozzle is held
     spot: Spot | None
     tank_l: float
     job: int
@@ -59,13 +58,18 @@ class Controller:
         self._zeros = np.zeros(len(settings.nozzles.names))
         self._last_total_l_min, self._last_steady_s = 0.0, 0.0
 
-    def arm(self, now_s: float) -> str:
-        """Empty, or the reason for refusing."""
-        return (self.job.zones and self.inputs.fix_reason(now_s)) or self.arming.arm()
+    def arm(self, now_s: float) -> None:
+        """Raises ArmingError if it may not."""
+        if self.job.zones and (reason := self.inputs.fix_reason(now_s)):
+            raise ArmingError(reason)
+        self.arming.arm()
 
     def move_switch(self, position: Position | None, now_s: float) -> None:
-        if self.arming.move_switch(position, now_s) and (refusal := self.arm(now_s)):
-            self.arming.stop(refusal)
+        if self.arming.move_switch(position, now_s):
+            try:
+                self.arm(now_s)
+            except ArmingError as refusal:
+                self.arming.stop(refusal.reason)
 
     def tick(self, now_s: float, steady_s: float | None = None) -> Command:
         """`steady_s` is a clock that never jumps or stops; a replay has no need of one."""
@@ -74,7 +78,7 @@ class Controller:
         inputs = self.inputs
         lost = self._clock.reason(steady_s) or inputs.position_reason(now_s)
         held = self.arming.reason(now_s) or lost or inputs.motion_reason()
-        holds: Holds = [(held or ("tank_empty" if self.job.tank_l <= 0 else ""), True)]
+        holds: Holds = [(held or (Reason.tank_empty if self.job.tank_l <= 0 else None), True)]
         if lost or inputs.motion is None:
             return self._command(now_s, self._zeros, self._zeros, holds, None)
 
@@ -91,17 +95,16 @@ class Controller:
         place_m = spot.odom_m if spot.field_m is None else spot.field_m
         holds += [
             *camera_holds,
-            ("no_spray_zone", self.job.forbidden(landing)),
-            ("reversing", spot.speed_m_s < 0),
-            ("already_sprayed", self.job.already_sprayed(place_m, spot.forward)),
-            ("unseen", np.isnan(spot.cover)),
+            (Reason.no_spray_zone, self.job.forbidden(landing)),
+            (Reason.reversing, spot.speed_m_s < 0),
+            (Reason.already_sprayed, self.job.already_sprayed(place_m, spot.forward)),
+            (Reason.unseen, np.isnan(spot.cover)),
         ]
         wanted_l_min = np.where(rise_leads, *wanted_l_min)
         command = self._command(now_s, wanted_l_min, spot.blanket_l_min, holds, spot)
-        spraying = self.metering.is_spraying(
-            command.flow_l_min, command.wanted_l_min, spot.blanket_l_min
-        )
-        self.job.coverage.note(place_m, spot.forward, spraying, inputs.travelled_m)
+        flows_l_min = command.flow_l_min, command.wanted_l_min, spot.blanket_l_min
+        treated = is_treated(*flows_l_min, self.metering.min_l_min)
+        self.job.coverage.note(place_m, spot.forward, treated, inputs.travelled_m)
         return command
 
     def _keep_time(self, now_s: float, steady_s: float) -> None:
@@ -146,11 +149,11 @@ class Controller:
     def _command(
         self, now_s: float, wanted_l_min: Array, full_l_min: Array, holds: Holds, spot: Spot | None
     ) -> Command:
-        reasons = np.full(len(wanted_l_min), "", object)
+        reasons = np.full(len(wanted_l_min), None, object)
         for reason, nozzles in reversed(holds):  # the first that applies is the one named
             if reason:
                 reasons[nozzles] = reason
-        wanted_l_min = np.where(reasons == "", wanted_l_min, 0.0)
+        wanted_l_min = np.where(reasons.astype(bool), 0.0, wanted_l_min)
         flow_l_min = self.metering.flow(wanted_l_min, full_l_min)
         short_l_min = np.maximum(wanted_l_min - self.curve.max_flow_l_min, 0)
         if self._pump:  # so that the log and the tank count hold what the sections can get

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from canopy_spray.arrays import Array
+from canopy_spray.base.arrays import Array
 from canopy_spray.spray.boom import Boom
 from canopy_spray.spray.settings import ControlSettings
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from canopy_spray.arrays import Array
-from canopy_spray.errors import InputError
-from canopy_spray.parameters import REQUIRED, parameter
+from canopy_spray.base.arrays import Array
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.parameters import REQUIRED, parameter
 
 M2_PER_HA = 10_000.0
 DOSE_MODELS = ("canopy_area", "ground_area", "canopy_volume", "constant")

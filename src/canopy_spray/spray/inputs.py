@@ -4,17 +4,26 @@ import math
 
 import numpy as np
 
-from canopy_spray.arrays import Array
+from canopy_spray.base.arrays import Array
 from canopy_spray.canopy.cells import Doubt
-from canopy_spray.canopy.pose import Pose
+from canopy_spray.geometry.georeference import Fix, Georeference
+from canopy_spray.geometry.pose import Pose
 from canopy_spray.spray.boom import Boom, Motion
 from canopy_spray.spray.canopy_map import CanopyMap
-from canopy_spray.spray.georeference import Fix, Georeference
-from canopy_spray.spray.interlocks import CameraSource, FixSource, Slip, Source, motion_reason
+from canopy_spray.spray.interlocks import (
+    CameraSource,
+    FixSource,
+    Slip,
+    Source,
+    StampFaults,
+    motion_reason,
+)
+from canopy_spray.spray.reasons import Reason
 from canopy_spray.spray.settings import ControlSettings, ControlTopics
 
+Holds = list[tuple[Reason | None, "Array | bool"]]  # each with the nozzles that it holds
 MAX_CELLS = 200_000
-_DOUBTS = {int(doubt): f"camera_{doubt.name}" for doubt in Doubt if doubt}
+_DOUBTS = {int(doubt): Reason.of_doubt(doubt) for doubt in Doubt if doubt}
 
 
 class Inputs:
@@ -26,7 +35,7 @@ class Inputs:
         self.motion: Motion | None = None
         self.travelled_m = 0.0
         self.jumps = 0
-        self.odometry = Source("odometry", limits.odom_timeout_s)
+        self.odometry = Source(StampFaults.of("odometry"), limits.odom_timeout_s)
         self.cameras = {
             name: CameraSource(limits.camera_timeout_s) for name in settings.topics.cells
         }
@@ -49,7 +58,7 @@ class Inputs:
         before = self.motion
         step_s = pose.stamp_s - before.pose.stamp_s if before else 0.0
         if before and pose.jumps_from(before.pose):
-            self.odometry.flag("jump", now_s)
+            self.odometry.flag(Reason.odometry_jump, now_s)
             self.map.clear()
             self.georeference.forget()
             self._map_since_s = pose.stamp_s
@@ -69,8 +78,7 @@ class Inputs:
         if self._fix_is_poor or not self._fix.accept(fix.stamp_s, now_s, fix.is_valid):
             return
         if self.motion and abs(fix.stamp_s - self.motion.pose.stamp_s) < self._limits.fix_timeout_s:
-            pose = self.motion.pose.carried_to(fix.stamp_s)
-            antenna_m = pose.position_m + pose.rotation @ self._antenna_m
+            antenna_m = self.motion.pose.carried_to(fix.stamp_s).locate_m(self._antenna_m)
             if self.georeference.tie(fix, complex(antenna_m[0], antenna_m[1])):
                 return
         self.georeference.is_tied = False
@@ -83,42 +91,42 @@ class Inputs:
             return
         known = ~np.isnan(cells["cover"])
         if not known.any():
-            camera.doubt = _DOUBTS.get(int(cells["doubt"][0]), "camera_invalid")
+            camera.doubt = _DOUBTS.get(int(cells["doubt"][0]), Reason.camera_invalid)
         elif stamp_s < self._map_since_s or self.motion is None:
-            camera.doubt = "camera_no_pose"
+            camera.doubt = Reason.camera_no_pose
         else:
             cells = cells if known.all() else cells[known]
             if not (_is_sane(cells) and self.map.add(cells, stamp_s)):
-                camera.flag("invalid", now_s)
-                camera.doubt = "camera_invalid"
+                camera.flag(Reason.camera_invalid, now_s)
+                camera.doubt = Reason.camera_invalid
                 return
             facing = complex(cells["normal_x"][0], cells["normal_y"][0]) / self.motion.forward
             camera.side = 0 if cells["normal_z"][0] > 0.5 else -1 if facing.imag > 0 else 1
-            camera.trusted_s, camera.doubt = stamp_s, ""
+            camera.trusted_s, camera.doubt = stamp_s, None
 
-    def position_reason(self, now_s: float) -> str:
+    def position_reason(self, now_s: float) -> Reason | None:
         """Why the vehicle's place is not known well enough to spray."""
         return self.odometry.reason(now_s) or self._slip.reason() or self.fix_reason(now_s)
 
-    def fix_reason(self, now_s: float) -> str:
+    def fix_reason(self, now_s: float) -> Reason | None:
         if not (self.needs_fix or self.georeference.frame):  # as it has after a resume
-            return ""
+            return None
         if self._fix_is_poor:
-            return "poor_fix"
+            return Reason.poor_fix
         if self._fix.reason(now_s) or not self.georeference.is_tied:
-            return "no_fix"
-        return "fix_jump" if 0 <= self._fix.stamp_s - self.georeference.jumped_s < 1 else ""
+            return Reason.no_fix
+        return Reason.fix_jump if 0 <= self._fix.stamp_s - self.georeference.jumped_s < 1 else None
 
-    def motion_reason(self) -> str:
-        return motion_reason(self.motion, self._limits) if self.motion else "stale_odometry"
+    def motion_reason(self) -> Reason | None:
+        return motion_reason(self.motion, self._limits) if self.motion else Reason.stale_odometry
 
-    def camera_reasons(self, sides: Array, now_s: float) -> list[tuple[str, "Array | bool"]]:
+    def camera_reasons(self, sides: Array, now_s: float) -> Holds:
         """Reasons, each with the nozzles that it holds.
 
         A dead camera holds them all, so that the driver cannot miss it. Glare or the like holds
         only that camera's side.
         """
-        holds: list[tuple[str, Array | bool]] = []
+        holds: Holds = []
         for camera in self.cameras.values():
             if reason := camera.reason(now_s):
                 holds.append((reason, True))

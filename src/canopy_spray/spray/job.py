@@ -1,18 +1,14 @@
 """One job: its tank, its coverage and the ground that it may spray."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from canopy_spray.arrays import Array
+from canopy_spray.base.arrays import Array
 from canopy_spray.spray.boom import Boom, Landing
 from canopy_spray.spray.coverage import Coverage
 from canopy_spray.spray.inputs import Inputs
 from canopy_spray.spray.settings import TICK_S, ControlSettings
-
-if TYPE_CHECKING:
-    from canopy_spray.spray.zones import Zones
 
 _SWERVE_M_S2 = 3.0  # how hard the vehicle may leave its forecast track while the valve acts
 _REOPEN_M = 0.3  # extra clearance before a nozzle reopens, against chatter along an edge
@@ -27,11 +23,11 @@ class Job:
         self.coverage = Coverage(boom, settings)
         self._last_flow_s: float | None = None
         self._coverage_frame: int | None = 0  # the count of odometry jumps, or None on the earth
-        self.zones: Zones | None = None
+        self.zones = None
         if settings.zones.boundary or settings.zones.no_spray:
-            from canopy_spray.spray import zones
+            from canopy_spray.spray.clearance import ClearanceMap  # Shapely loads only for zones
 
-            self.zones = zones.Zones(settings.zones)
+            self.zones = ClearanceMap(settings.zones)
             self._georeference.frame = self.zones.frame
             inputs.needs_fix = True
         # A downward band from edge to edge; a sideways jet from its nozzle to the trunk line.
@@ -68,11 +64,9 @@ class Job:
         """Take back logged commands that sprayed, the last of them at `stamp_s`."""
         self._last_flow_s = stamp_s
         if (placed := np.isfinite(latitude_deg + longitude_deg + course_deg)).any():
-            latitude_deg, longitude_deg = latitude_deg[placed], longitude_deg[placed]
-            frame = self._georeference.anchor(latitude_deg[0], longitude_deg[0])
-            east_m, north_m = frame.to_metres(latitude_deg, longitude_deg)
+            field_m = self._georeference.locate(latitude_deg[placed], longitude_deg[placed])
             forward = np.exp(1j * np.radians(90 - course_deg[placed]))
-            self.coverage.mark(nozzles[placed], east_m + 1j * north_m, forward)
+            self.coverage.mark(nozzles[placed], field_m, forward)
             self._coverage_frame = None
 
     def forbidden(self, landing: Landing) -> Array:

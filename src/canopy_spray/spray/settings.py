@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from canopy_spray.errors import InputError
-from canopy_spray.parameters import REQUIRED, group, one_each, parameter
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.parameters import REQUIRED, group, one_each, parameter
 from canopy_spray.spray.dose import Dose
-from canopy_spray.valves.nozzle_curve import NozzleCurve
+from canopy_spray.spray.nozzles.curve import NozzleCurve
 
 TICK_S = 0.02
 MAX_NOZZLES = 128

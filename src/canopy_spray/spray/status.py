@@ -3,7 +3,7 @@
 import math
 
 from canopy_spray.spray.controller import Command, Controller
-from canopy_spray.spray.reasons import ROUTINE
+from canopy_spray.spray.reasons import ROUTINE, Reason
 from canopy_spray.spray.settings import TICK_S
 
 _LINGER_S = 1.0
@@ -15,18 +15,21 @@ class Status:
 
     def __init__(self, controller: Controller) -> None:
         self._controller = controller
-        self.reason = self.text = ""
+        self.reason: Reason | None = None
+        self.text = ""
         self.under_dosing = False
         self.shortfall_l = 0.0
-        self._partial, self._partial_s, self._short_s = "", -math.inf, -math.inf
+        self._partial: Reason | None = None
+        self._partial_s = self._short_s = -math.inf
 
     def update(self, command: Command, steady_s: float) -> None:
-        reasons = sorted(set(command.reasons) - {""}, key=lambda one: (one in ROUTINE, one))
+        held = set(filter(None, command.reasons))
+        reasons = sorted(held, key=lambda one: (one in ROUTINE, one.name))
         if all(command.reasons):
-            self.reason, self._partial = reasons[0], ""
+            self.reason, self._partial = reasons[0], None
         else:
             if steady_s - self._partial_s > _LINGER_S:
-                self._partial = ""
+                self._partial = None
             if reasons and (not self._partial or self._partial in reasons):
                 self._partial, self._partial_s = self._partial or reasons[0], steady_s
             self.reason = self._partial

@@ -10,14 +10,14 @@ from rasterio.transform import Affine
 from shapely.geometry import MultiPoint, Point
 from shapely.prepared import prep
 
-from canopy_spray.arrays import Array
-from canopy_spray.errors import InputError
+from canopy_spray.base.arrays import Array
+from canopy_spray.base.errors import InputError
+from canopy_spray.geometry.zones import Zones
 from canopy_spray.spray.dose import M2_PER_HA, Dose
-from canopy_spray.survey.canopy_map import UNSEEN, CanopyMap, Grid
-from canopy_spray.survey.fence import Fence
-from canopy_spray.survey.prescription import Prescription, Zones, prescribe
+from canopy_spray.survey.prescription import Prescription, TreeZones, prescribe
 from canopy_spray.survey.rows import Rows, find_gaps, find_rows
 from canopy_spray.survey.settings import SurveySettings
+from canopy_spray.survey.survey_map import UNSEEN, Grid, SurveyMap
 from canopy_spray.survey.trees import Tree, find_trees
 
 _IMPLAUSIBLE_COVER = 0.85
@@ -26,7 +26,7 @@ _HULL_BATCH = 5000
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    canopy: CanopyMap
+    canopy: SurveyMap
     trees: list[Tree]
     rows: Rows | None
     gaps_m: Array
@@ -54,13 +54,13 @@ class Block:
 
 
 def survey_block(
-    canopy: CanopyMap,
+    canopy: SurveyMap,
     settings: SurveySettings,
     dose: Dose | None,
-    fence: Fence,
+    zones: Zones,
     span_alley: bool,
 ) -> Block:
-    notes, boundary = list(canopy.notes), fence.field_m(canopy.local)
+    notes, boundary = list(canopy.notes), zones.field_m(canopy.local)
     trees = _inside(find_trees(canopy, settings), boundary)
     trees_m = np.array([tree.position_m for tree in trees])
     rows = find_rows(trees_m, settings.row_heading_deg)
@@ -69,21 +69,25 @@ def survey_block(
         notes.append("No straight rows were found, so no gaps are listed.")
     if (cover := _cover(canopy)) > _IMPLAUSIBLE_COVER:
         notes.append(f"{cover:.0%} of the ground was taken for canopy; is some of it grass?")
-    zones = Zones.choose(settings, rows, span_alley)
+    tree_zones = TreeZones.choose(settings, rows, span_alley)
     if boundary is None:
-        boundary = _round(trees, zones)
+        boundary = _round(trees, tree_zones)
         notes.append(
             "The boundary was drawn round every tree found, hedges and neighbours' trees too. "
             "Pass --boundary to keep to your block."
         )
-    boundary = fence.without_zones(boundary, canopy.local)
+    boundary = boundary.difference(zones.forbidden_m(canopy.local))
+    if boundary.is_empty:
+        raise InputError("the no-spray zones leave nothing of the block; check their buffers")
     if cut := sum(tree.is_cut for tree in trees):
         notes.append(f"Trees at the edge of what was seen, and so measured small: {cut}.")
     if (unseen := _unseen_share(canopy, boundary)) >= 0.01:
         notes.append(f"{unseen:.0%} of the block was not seen, so any trees there are missing.")
     prescription = None
     if dose:
-        prescription = prescribe(trees, dose, zones, boundary, canopy.local, strict=fence.is_set)
+        prescription = prescribe(
+            trees, dose, tree_zones, boundary, canopy.local, strict=zones.is_set
+        )
     return Block(canopy, trees, rows, gaps_m, boundary, prescription, notes)
 
 
@@ -101,24 +105,26 @@ def _inside(trees: list[Tree], boundary: Any) -> list[Tree]:
     return trees
 
 
-def _round(trees: list[Tree], zones: Zones) -> Any:
+def _round(trees: list[Tree], tree_zones: TreeZones) -> Any:
     """The convex hull of the zones."""
     corners: Array = np.zeros((0, 2), np.float32)
     for start in range(0, len(trees), _HULL_BATCH):
         batch = trees[start : start + _HULL_BATCH]
-        outlines_m = [zones.outline_m(tree) if zones.alleys else tree.outline_m for tree in batch]
+        outlines_m = [
+            tree_zones.outline_m(tree) if tree_zones.alleys else tree.outline_m for tree in batch
+        ]
         points = np.concatenate(outlines_m).astype(np.complex64).view(np.float32).reshape(-1, 2)
         corners = cv2.convexHull(np.vstack([corners, points]))[:, 0]
-    margin_m = 0.0 if zones.alleys else zones.margin_m
+    margin_m = 0.0 if tree_zones.alleys else tree_zones.margin_m
     return MultiPoint(corners.tolist()).convex_hull.buffer(margin_m, 3)
 
 
-def _cover(canopy: CanopyMap) -> float:
-    sample = canopy.belief[::4, ::4]
+def _cover(canopy: SurveyMap) -> float:
+    sample = canopy.probability[::4, ::4]
     return int(np.count_nonzero(sample >= 128)) / max(int(np.count_nonzero(sample)), 1)
 
 
-def _unseen_share(canopy: CanopyMap, boundary: Any) -> float:
+def _unseen_share(canopy: SurveyMap, boundary: Any) -> float:
     west, south, east, north = boundary.bounds
     grid = Grid.covering(boundary.bounds, max(east - west, north - south) / 300)
     to_metres = Affine(grid.cell_m, 0, grid.corner_m.real, 0, -grid.cell_m, grid.corner_m.imag)
@@ -126,4 +132,4 @@ def _unseen_share(canopy: CanopyMap, boundary: Any) -> float:
         [boundary], grid.shape, to_metres, all_touched=True, invert=True
     )
     rows, columns = np.nonzero(inside)
-    return float((canopy.belief_at(grid.points_m(columns, rows)) == UNSEEN).mean())
+    return float((canopy.probability_at(grid.points_m(columns, rows)) == UNSEEN).mean())

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from canopy_spray.errors import InputError
-from canopy_spray.geodesy import LocalFrame
-from canopy_spray.survey.canopy_map import CanopyMap
+from canopy_spray.base.errors import InputError
+from canopy_spray.geometry.geodesy import LocalFrame
+from canopy_spray.survey.survey_map import SurveyMap
 
 MAX_SHIFT_M = 20.0
 MAX_DISAGREEMENT_M = 2.0
@@ -22,7 +22,7 @@ def control_shift_m(points_deg: Sequence[Sequence[float]]) -> tuple[complex, flo
     for number, (map_latitude, map_longitude, *true_deg) in enumerate(points_deg, start=1):
         is_on_earth = abs(map_latitude) <= 90 and abs(map_longitude) <= 180
         if is_on_earth:
-            shifts_m.append(complex(*LocalFrame(map_latitude, map_longitude).to_metres(*true_deg)))
+            shifts_m.append(LocalFrame(map_latitude, map_longitude).to_metres(*true_deg))
         if not (is_on_earth and abs(shifts_m[-1]) <= MAX_SHIFT_M):
             raise InputError(
                 f"control point {number} would move the map by over {MAX_SHIFT_M:g} m; give the "
@@ -38,12 +38,12 @@ def control_shift_m(points_deg: Sequence[Sequence[float]]) -> tuple[complex, flo
     return shift_m, worst_m
 
 
-def shifted(canopy: CanopyMap, points_deg: Sequence[Sequence[float]]) -> CanopyMap:
+def shifted(canopy: SurveyMap, points_deg: Sequence[Sequence[float]]) -> SurveyMap:
     shift_m, worst_m = control_shift_m(points_deg)
     west, south, east, north = canopy.grid.bounds
     for number, point in enumerate(points_deg, start=1):
-        east_m, north_m = canopy.local.to_metres(point[0], point[1])
-        if not (west - 100 < east_m < east + 100 and south - 100 < north_m < north + 100):
+        at_m = canopy.local.to_metres(point[0], point[1])
+        if not (west - 100 < at_m.real < east + 100 and south - 100 < at_m.imag < north + 100):
             raise InputError(f"control point {number} is not on the map; give latitude first")
     agreement = f" They agree within {worst_m:.1f} m." if len(points_deg) > 1 else ""
     note = (

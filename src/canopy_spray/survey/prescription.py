@@ -12,11 +12,12 @@ from rasterio.transform import Affine
 from shapely.geometry import Point
 from shapely.prepared import prep
 
-from canopy_spray.arrays import Array
-from canopy_spray.errors import InputError
-from canopy_spray.geodesy import LocalFrame
+from canopy_spray.base.arrays import Array
+from canopy_spray.base.errors import InputError
+from canopy_spray.formats.geojson import polygon_geometry
+from canopy_spray.geometry.geodesy import LocalFrame
+from canopy_spray.geometry.zones import in_degrees
 from canopy_spray.spray.dose import M2_PER_HA, Dose
-from canopy_spray.survey.fence import in_degrees
 from canopy_spray.survey.rows import Rows
 from canopy_spray.survey.settings import SurveySettings
 from canopy_spray.survey.trees import Tree, grown_outline
@@ -46,14 +47,14 @@ class Prescription:
 
 
 @dataclass(frozen=True)
-class Zones:
+class TreeZones:
     """The ground on which each tree is sprayed: its crown and a margin, or the alleys beside it."""
 
     margin_m: float
     alleys: Rows | None
 
     @classmethod
-    def choose(cls, settings: SurveySettings, rows: Rows | None, span_alley: bool) -> "Zones":
+    def choose(cls, settings: SurveySettings, rows: Rows | None, span_alley: bool) -> "TreeZones":
         if not span_alley:
             return cls(settings.margin_m, None)
         if rows is None or rows.row_spacing_m is None:
@@ -90,7 +91,13 @@ class Zones:
 
 
 def prescribe(
-    trees: list[Tree], dose: Dose, zones: Zones, boundary: Any, local: LocalFrame, *, strict: bool
+    trees: list[Tree],
+    dose: Dose,
+    zones: TreeZones,
+    boundary: Any,
+    local: LocalFrame,
+    *,
+    strict: bool,
 ) -> Prescription:
     """Where zones overlap the higher rate holds.
 
@@ -134,9 +141,9 @@ def _grid_of_degrees(
     boundary: Any, boundary_deg: Any, local: LocalFrame
 ) -> tuple[Affine, tuple[int, int], float]:
     west, south, east, north = boundary_deg.bounds
-    latitude, longitude = local.to_degrees(*boundary.centroid.coords[0])
-    east_m, north_m = local.to_metres([latitude, latitude + 1e-4], [longitude, longitude + 1e-4])
-    m_per_longitude, m_per_latitude = np.diff([east_m, north_m]).ravel() / 1e-4
+    latitude, longitude = local.to_degrees(complex(*boundary.centroid.coords[0]))
+    near_m, far_m = local.to_metres([latitude, latitude + 1e-4], [longitude, longitude + 1e-4])
+    m_per_longitude, m_per_latitude = (far_m - near_m).real / 1e-4, (far_m - near_m).imag / 1e-4
     width_m, height_m = (east - west) * m_per_longitude, (north - south) * m_per_latitude
     cell_m = max(_FINEST_CELL_M, math.sqrt(width_m * height_m / MAX_CELLS))
     transform = Affine(cell_m / m_per_longitude, 0, west, 0, -cell_m / m_per_latitude, north)
@@ -144,10 +151,7 @@ def _grid_of_degrees(
 
 
 def _zone_shapes(
-    trees: list[Tree], rates_l_ha: Array, zones: Zones, local: LocalFrame
+    trees: list[Tree], rates_l_ha: Array, zones: TreeZones, local: LocalFrame
 ) -> Iterator[tuple[dict[str, Any], float]]:
     for index in np.argsort(rates_l_ha):
-        outline_m = zones.outline_m(trees[index])
-        latitude, longitude = local.to_degrees(outline_m.real, outline_m.imag)
-        ring = np.column_stack([longitude, latitude]).tolist()
-        yield {"type": "Polygon", "coordinates": [[*ring, ring[0]]]}, float(rates_l_ha[index])
+        yield polygon_geometry(local, zones.outline_m(trees[index])), float(rates_l_ha[index])

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
-from canopy_spray.arrays import Array
-from canopy_spray.survey.canopy_map import UNSEEN, CanopyMap
+from canopy_spray.base.arrays import Array, as_xy
+from canopy_spray.survey.survey_map import UNSEEN, SurveyMap
 
 MAX_GAP_TREES = 8
 _NEIGHBOURS = 24
@@ -31,7 +31,7 @@ def find_rows(trees_m: Array, heading_deg: float | None = None) -> Rows | None:
     """Rows run from each tree towards its nearest neighbour. None if there is no such order."""
     if len(trees_m) < 5:
         return None
-    points = np.column_stack([trees_m.real, trees_m.imag])
+    points = as_xy(trees_m)
     sample = slice(None, None, 1 + len(points) // _SAMPLE_TREES)
     nearest = cKDTree(points).query(points[sample], min(_NEIGHBOURS + 1, len(points)))[1][:, 1:]
     offsets_m = trees_m[nearest] - trees_m[sample, None]
@@ -57,7 +57,7 @@ def find_rows(trees_m: Array, heading_deg: float | None = None) -> Rows | None:
     return Rows(complex(along), spacing_m, float(np.median(across_m)) if has_alleys else None)
 
 
-def find_gaps(trees_m: Array, rows: Rows, canopy: CanopyMap) -> Array:
+def find_gaps(trees_m: Array, rows: Rows, canopy: SurveyMap) -> Array:
     """Planting places between two trees of a row that were seen, and seen to be bare."""
     turned = trees_m / rows.along / rows.tree_spacing_m
     # Squeezed along the rows, the nearest trees are those of the same row.
@@ -73,8 +73,8 @@ def find_gaps(trees_m: Array, rows: Rows, canopy: CanopyMap) -> Array:
         places_m.append(np.linspace(*ends_m, int(steps[tree]) + 1)[1:-1])
     gaps_m = np.concatenate(places_m)
     around_m = gaps_m[:, None] + _ROW_WIDTH * rows.tree_spacing_m * np.array([0, 1, 1j, -1, -1j])
-    belief = canopy.belief_at(around_m)
-    return np.asarray(gaps_m[(belief != UNSEEN).all(axis=1) & (belief[:, 0] < 128)])
+    probability = canopy.probability_at(around_m)
+    return np.asarray(gaps_m[(probability != UNSEEN).all(axis=1) & (probability[:, 0] < 128)])
 
 
 def _commonest_direction(offsets_m: Array) -> complex:

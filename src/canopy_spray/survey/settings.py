@@ -3,8 +3,8 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from canopy_spray.errors import InputError
-from canopy_spray.parameters import parameter
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.parameters import parameter
 from canopy_spray.spray.dose import DOSE_MODELS, Dose
 from canopy_spray.spray.settings import ZoneSettings
 

@@ -9,12 +9,12 @@ import numpy as np
 from scipy.ndimage import find_objects
 from shapely.geometry import Polygon
 
-from canopy_spray.arrays import Array, Mask
+from canopy_spray.base.arrays import Array, Mask, as_xy
+from canopy_spray.base.errors import InputError
 from canopy_spray.canopy.crown_splitting import split_crowns
 from canopy_spray.canopy.crowns import measure_crowns
-from canopy_spray.errors import InputError
-from canopy_spray.survey.canopy_map import UNSEEN, Box, CanopyMap, Grid
 from canopy_spray.survey.settings import SurveySettings
+from canopy_spray.survey.survey_map import UNSEEN, Box, Grid, SurveyMap
 
 MAX_TREES = 250_000
 _TILE_CELLS = 1280
@@ -36,7 +36,7 @@ class Tree:
     is_cut: bool  # it runs off the edge of what was seen, so it is larger than measured
 
 
-def find_trees(canopy: CanopyMap, settings: SurveySettings) -> list[Tree]:
+def find_trees(canopy: SurveyMap, settings: SurveySettings) -> list[Tree]:
     """From north to south. A crown belongs to the first tile that it reaches into."""
     grid = canopy.grid
     halo = min(math.ceil(max(_HALO_M, 2 * (settings.crown_width_m or 0)) / grid.cell_m), 640)
@@ -49,22 +49,22 @@ def find_trees(canopy: CanopyMap, settings: SurveySettings) -> list[Tree]:
             kept = claimed[rows.start - claimed_top :]
             claimed = np.pad(kept, ((0, rows.stop - rows.start - len(kept)), (0, 0)))
             claimed_top = rows.start
-        if canopy.belief[core].max() < 128:
+        if canopy.probability[core].max() < 128:
             continue
         inner = tuple(
             slice(part.start - whole.start, part.stop - whole.start)
             for part, whole in zip(core, box, strict=True)
         )
-        belief = canopy.belief[box]
-        labels = _new_crowns(belief, inner, claimed[:, columns], settings, grid.cell_m)
-        trees += _measure(labels, belief, grid.part(box), settings)
+        probability = canopy.probability[box]
+        labels = _new_crowns(probability, inner, claimed[:, columns], settings, grid.cell_m)
+        trees += _measure(labels, probability, grid.part(box), settings)
         if len(trees) > MAX_TREES:
             raise InputError(f"the map holds over {MAX_TREES} trees; survey a block at a time")
     return sorted(trees, key=lambda tree: (-tree.position_m.imag, tree.position_m.real))
 
 
 def polygon(outline_m: Array) -> Polygon:
-    return Polygon(np.column_stack([outline_m.real, outline_m.imag]))
+    return Polygon(as_xy(outline_m))
 
 
 def grown_outline(outline_m: Array, margin_m: float, *, mitred: bool = False) -> Array:
@@ -84,11 +84,15 @@ def _grown(box: Box, cells: int, shape: tuple[int, ...]) -> Box:
 
 
 def _new_crowns(
-    belief: Mask, core: tuple[slice, ...], claimed: Array, settings: SurveySettings, cell_m: float
+    probability: Mask,
+    core: tuple[slice, ...],
+    claimed: Array,
+    settings: SurveySettings,
+    cell_m: float,
 ) -> Array:
     """Labels of the crowns that reach into the core and are not yet counted. Claims them."""
     width_px = settings.crown_width_m and settings.crown_width_m / cell_m
-    canopy = (belief >= 128).view(np.uint8)
+    canopy = (probability >= 128).view(np.uint8)
     labels = _free_lone_trees(split_crowns(canopy, width_px), canopy, cell_m)
     count = labels.max() + 1
     total, in_core, taken = (
@@ -118,8 +122,10 @@ def _free_lone_trees(labels: Array, canopy: Mask, cell_m: float) -> Array:
     return labels
 
 
-def _measure(labels: Array, belief: Mask, grid: Grid, settings: SurveySettings) -> Iterator[Tree]:
-    canopy, seen = (belief >= 128).view(np.uint8), (belief != UNSEEN).view(np.uint8)
+def _measure(
+    labels: Array, probability: Mask, grid: Grid, settings: SurveySettings
+) -> Iterator[Tree]:
+    canopy, seen = (probability >= 128).view(np.uint8), (probability != UNSEEN).view(np.uint8)
     boxes = find_objects(labels)
     for crown in measure_crowns(
         labels, canopy, grid.cell_m, "aerial", settings.canopy_depth_m, seen

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
 
-from canopy_spray.arrays import Array
-from canopy_spray.findings import Finding
+from canopy_spray.base.arrays import Array
+from canopy_spray.base.checks import CheckResult
 from canopy_spray.valves.firmware import SILENCE_S, Firmware, compare, unread
 from canopy_spray.valves.levels import scaled
 from canopy_spray.valves.settings import MavlinkSettings
@@ -47,20 +47,20 @@ class ArduPilot(Firmware):
         channels = self.settings.channels
         return [f"SERVO{channel}_{what}" for channel in channels for what in ("FUNCTION", "TRIM")]
 
-    def idle_findings(self, values: Mapping[str, float]) -> list[Finding]:
-        findings = []
+    def idle_checks(self, values: Mapping[str, float]) -> list[CheckResult]:
+        checks = []
         wiring = zip(self.settings.outputs, self.settings.channels, self._spans_us, strict=True)
         for output, channel, (off_us, _) in wiring:
             subject, function = f"output {output}", f"SERVO{channel}_FUNCTION"
             if function not in values:
-                findings.append(unread(subject, function))
+                checks.append(unread(subject, function))
             elif values[function] not in SCRIPT_FUNCTIONS:
                 detail = f"{function} is {values[function]:g}, not 94-109"
                 fix = "check the channel, give it a script function (94 to 109) and reboot"
-                findings.append(Finding(False, subject, detail, fix))
+                checks.append(CheckResult(False, subject, detail, fix))
             else:
-                findings.append(compare(subject, {f"SERVO{channel}_TRIM": off_us}, values))
-        return findings
+                checks.append(compare(subject, {f"SERVO{channel}_TRIM": off_us}, values))
+        return checks
 
     def hear(self, message: Any, steady_s: float) -> None:
         if message.get_type() != "NAMED_VALUE_FLOAT" or message.name != MARK:
@@ -73,14 +73,14 @@ class ArduPilot(Firmware):
             self._unheeded_since_s = math.inf
         self._reported_s = steady_s
 
-    def path_finding(self, steady_s: float) -> Finding:
+    def path_check(self, steady_s: float) -> CheckResult:
         if steady_s - self._reported_s <= SILENCE_S:
-            return Finding(True, "expiry script", "the expiry script is running")
+            return CheckResult(True, "expiry script", "the expiry script is running")
         fix = (
             "copy the file from `canopy-spray nozzles script` to APM/scripts on the SD card, "
             "set SCR_ENABLE to 1 and reboot"
         )
-        return Finding(False, "expiry script", "the expiry script is not running", fix)
+        return CheckResult(False, "expiry script", "the expiry script is not running", fix)
 
     def warning(self, steady_s: float) -> str:
         unheeded = self._reported_s - self._unheeded_since_s > 1

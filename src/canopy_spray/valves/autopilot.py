@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from canopy_spray.arrays import Array
-from canopy_spray.errors import import_extra
-from canopy_spray.findings import Finding
+from canopy_spray.base.arrays import Array
+from canopy_spray.base.checks import CheckResult
+from canopy_spray.base.errors import import_extra
 from canopy_spray.valves.ardupilot import ArduPilot
 from canopy_spray.valves.firmware import SILENCE_S, Firmware
 from canopy_spray.valves.link_claim import LinkClaim
@@ -24,7 +24,7 @@ MAX_READS = 64
 
 
 class Autopilot:
-    """Call `poll` every tick. Outputs open only while every one of `findings` is good."""
+    """Call `poll` every tick. Outputs open only while every one of `checks` is good."""
 
     def __init__(self, settings: MavlinkSettings) -> None:
         self._dialect = import_extra("pymavlink.dialects.v20.common", "mavlink")
@@ -46,12 +46,12 @@ class Autopilot:
         self._has_passed = False
         self._was_open = np.zeros(len(settings.outputs), bool)
         self.status_text = StatusText()
-        self.findings = [self._link_finding(0.0)]
-        self._claim.post(self.findings)
+        self.checks = [self._link_check(0.0)]
+        self._claim.post(self.checks)
 
     @property
-    def fault(self) -> Finding | None:
-        return next((finding for finding in self.findings if not finding.ok), None)
+    def fault(self) -> CheckResult | None:
+        return next((check for check in self.checks if not check.ok), None)
 
     def warning(self, steady_s: float) -> str:
         return self._firmware.warning(steady_s)
@@ -67,15 +67,15 @@ class Autopilot:
             self._heartbeat_s, names = steady_s, self._dialect
             kind = (names.MAV_TYPE_ONBOARD_CONTROLLER, names.MAV_AUTOPILOT_INVALID)
             self._mav.heartbeat_send(*kind, 0, 0, names.MAV_STATE_ACTIVE)
-        findings = [self._link_finding(steady_s)]
-        if findings[0].ok:
-            findings += [*self._idle_findings, self._firmware.path_finding(steady_s)]
+        checks = [self._link_check(steady_s)]
+        if checks[0].ok:
+            checks += [*self._idle_checks, self._firmware.path_check(steady_s)]
             self._ask_for_a_parameter(steady_s)
             if text := self.status_text.due(steady_s):
                 self._mav.statustext_send(self._dialect.MAV_SEVERITY_WARNING, text)
-        if findings != self.findings:
-            self.findings = findings
-            self._claim.post(findings)
+        if checks != self.checks:
+            self.checks = checks
+            self._claim.post(checks)
 
     def drive(self, levels: Array, steady_s: float) -> None:
         """An output that opens or closes is sent at once; other changes wait their turn."""
@@ -112,8 +112,8 @@ class Autopilot:
 
     def _take_stock(self) -> None:
         self._names = self._firmware.parameter_names(self._values)
-        self._idle_findings = self._firmware.idle_findings(self._values)
-        self._idle_is_off = all(finding.ok for finding in self._idle_findings)
+        self._idle_checks = self._firmware.idle_checks(self._values)
+        self._idle_is_off = all(check.ok for check in self._idle_checks)
 
     def _ask_for_a_parameter(self, steady_s: float) -> None:
         for name in self._names:
@@ -125,12 +125,12 @@ class Autopilot:
                 self._mav.param_request_read_send(*self._firmware.target, name.encode(), -1)
                 return
 
-    def _link_finding(self, steady_s: float) -> Finding:
+    def _link_check(self, steady_s: float) -> CheckResult:
         settings, firmware = self._settings, self._firmware
         if steady_s - self._heard_s > SILENCE_S:
             fix = f"check the cable, system_id {settings.system_id} and link {settings.link}"
-            return Finding(False, "autopilot", "no heartbeat from the autopilot", fix)
+            return CheckResult(False, "autopilot", "no heartbeat from the autopilot", fix)
         if self._heartbeat_id != firmware.heartbeat_id:
             fix = "set the parameter autopilot to the firmware that the vehicle runs"
-            return Finding(False, "autopilot", f"the autopilot is not {firmware.name}", fix)
-        return Finding(True, "autopilot", f"{firmware.name} answers on {settings.link}")
+            return CheckResult(False, "autopilot", f"the autopilot is not {firmware.name}", fix)
+        return CheckResult(True, "autopilot", f"{firmware.name} answers on {settings.link}")

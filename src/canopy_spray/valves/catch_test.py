@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from canopy_spray.arrays import Array
+from canopy_spray.base.arrays import Array
 from canopy_spray.valves.levels import output_levels
 from canopy_spray.valves.settings import PUMP, OutputSettings
 

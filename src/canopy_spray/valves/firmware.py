@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-from canopy_spray.arrays import Array
-from canopy_spray.findings import Finding
+from canopy_spray.base.arrays import Array
+from canopy_spray.base.checks import CheckResult
 from canopy_spray.valves.settings import MavlinkSettings
 
 AUTOPILOT_COMPONENT = 1
@@ -27,7 +27,7 @@ class Firmware(ABC):
         """The parameters to read."""
 
     @abstractmethod
-    def idle_findings(self, values: Mapping[str, float]) -> list[Finding]:
+    def idle_checks(self, values: Mapping[str, float]) -> list[CheckResult]:
         """For each output, whether it is off when nothing drives it."""
 
     @abstractmethod
@@ -35,7 +35,7 @@ class Firmware(ABC):
         """Any message from the autopilot."""
 
     @abstractmethod
-    def path_finding(self, steady_s: float) -> Finding:
+    def path_check(self, steady_s: float) -> CheckResult:
         """Whether commands can reach the outputs."""
 
     @abstractmethod
@@ -50,22 +50,24 @@ class Firmware(ABC):
         return float(message.param_value)
 
 
-def compare(subject: str, needed: Mapping[str, float], values: Mapping[str, float]) -> Finding:
+def compare(subject: str, needed: Mapping[str, float], values: Mapping[str, float]) -> CheckResult:
     """Whether an output's parameters have the values that it needs."""
     for name, value in needed.items():
         if name not in values:
             return unread(subject, name)
         if values[name] != value:
             detail = f"{name} is {values[name]:g}, not {value:g}"
-            return Finding(False, subject, detail, f"set {name} to {value:g}, so idle means off")
-    return Finding(True, subject, "idle means off")
+            return CheckResult(
+                False, subject, detail, f"set {name} to {value:g}, so idle means off"
+            )
+    return CheckResult(True, subject, "idle means off")
 
 
-def unread(subject: str, name: str) -> Finding:
+def unread(subject: str, name: str) -> CheckResult:
     fix = "check that the autopilot has this output, and that the link carries both ways"
-    return Finding(False, subject, f"{name} is not read yet", fix)
+    return CheckResult(False, subject, f"{name} is not read yet", fix)
 
 
-def declared_timeout(timeout_s: float | None) -> Finding:
+def declared_timeout(timeout_s: float | None) -> CheckResult:
     detail = f"declared as {timeout_s} s; only you can test it, by stopping the computer"
-    return Finding(True, "hardware timeout", detail)
+    return CheckResult(True, "hardware timeout", detail)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from canopy_spray.arrays import Array
+from canopy_spray.base.arrays import Array
 
 FUTURE_SLACK_S = 0.05
 SILENT = "no commands from the controller"

@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 
-from canopy_spray.arrays import Array
+from canopy_spray.base.arrays import Array
+from canopy_spray.spray.nozzles.shared_pump import SharedPump
 from canopy_spray.valves.flow_gate import FlowGate
 from canopy_spray.valves.settings import KEEP_ALIVE, PUMP, OutputSettings
-from canopy_spray.valves.shared_pump import SharedPump
 
-TICK_S = 0.02
 KEEP_ALIVE_HZ = 5.0
 SHORT_SHARE = 0.9
 WARNING_S = 3.0

@@ -1,6 +1,6 @@
 """One user of a MAVLink link at a time.
 
-A second would steal the first one's replies. So the user leaves its findings in the lock file,
+A second would steal the first one's replies. So the user leaves its checks in the lock file,
 where the preflight check can read them without touching the link.
 """
 
@@ -13,8 +13,8 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from canopy_spray.errors import InputError
-from canopy_spray.findings import Finding
+from canopy_spray.base.checks import CheckResult
+from canopy_spray.base.errors import InputError
 from canopy_spray.valves.settings import MavlinkSettings
 
 
@@ -31,7 +31,7 @@ def _path(settings: MavlinkSettings) -> Path:
 
 
 def _wiring(settings: MavlinkSettings) -> str:
-    """All that the findings depend on."""
+    """All that the checks depend on."""
     outputs = (settings.outputs, settings.channels, settings.spans_us)
     return repr((settings.autopilot, settings.system_id, outputs))
 
@@ -49,8 +49,8 @@ class LinkClaim:
             ) from None
         os.ftruncate(self._file, 0)
 
-    def post(self, findings: list[Finding]) -> None:
-        posted = {"wiring": self._wiring, "findings": [asdict(finding) for finding in findings]}
+    def post(self, checks: list[CheckResult]) -> None:
+        posted = {"wiring": self._wiring, "checks": [asdict(check) for check in checks]}
         with suppress(OSError):  # A full disk must not stop the valves.
             os.ftruncate(self._file, os.pwrite(self._file, json.dumps(posted).encode(), 0))
 
@@ -58,7 +58,7 @@ class LinkClaim:
         os.close(self._file)
 
 
-def posted_findings(settings: MavlinkSettings) -> list[Finding]:
+def posted_checks(settings: MavlinkSettings) -> list[CheckResult]:
     """What the link's present user found; none if it has yet to say."""
     try:
         posted = json.loads(_path(settings).read_text())
@@ -66,5 +66,5 @@ def posted_findings(settings: MavlinkSettings) -> list[Finding]:
         return []
     if posted["wiring"] != _wiring(settings):
         detail = "the running output has other settings than this file"
-        return [Finding(False, "valve output", detail, "restart it with this file")]
-    return [Finding(**finding) for finding in posted["findings"]]
+        return [CheckResult(False, "valve output", detail, "restart it with this file")]
+    return [CheckResult(**check) for check in posted["checks"]]

@@ -9,7 +9,7 @@ import socket
 from contextlib import suppress
 from typing import Any
 
-from canopy_spray.errors import InputError, import_extra
+from canopy_spray.base.errors import InputError, import_extra
 from canopy_spray.valves.settings import MavlinkSettings
 
 READ_BYTES = 4096

@@ -5,8 +5,8 @@ import struct
 from collections.abc import Mapping
 from typing import Any
 
-from canopy_spray.arrays import Array
-from canopy_spray.findings import Finding
+from canopy_spray.base.arrays import Array
+from canopy_spray.base.checks import CheckResult
 from canopy_spray.valves.firmware import Firmware, compare, declared_timeout, unread
 from canopy_spray.valves.settings import MAX_CHANNELS, MavlinkSettings
 
@@ -26,9 +26,9 @@ def _pin_parameters(bank: str, pin: int) -> list[str]:
     return [f"{bank}_REV", *(f"{bank}_{what}{pin}" for what in ("DIS", "MIN", "MAX", "FAIL"))]
 
 
-def _pin_finding(
+def _pin_check(
     subject: str, bank: str, pin: int, span_us: tuple[float, float], values: Mapping[str, float]
-) -> Finding:
+) -> CheckResult:
     reverse, disarmed, low, high, failsafe = names = _pin_parameters(bank, pin)
     if missing := [name for name in names if name not in values]:
         return unread(subject, missing[0])
@@ -66,24 +66,24 @@ class Px4(Firmware):
         # PX4 puts an integer's bytes in the float field.
         return float(struct.unpack("<i", struct.pack("<f", message.param_value))[0])
 
-    def idle_findings(self, values: Mapping[str, float]) -> list[Finding]:
-        findings = []
+    def idle_checks(self, values: Mapping[str, float]) -> list[CheckResult]:
+        checks = []
         settings = self.settings
         wiring = zip(settings.outputs, settings.channels, settings.spans_us, strict=True)
         for output, channel, span_us in wiring:
             subject, pins = f"output {output}", _pins_of(channel, values)
-            findings += [_pin_finding(subject, *pin, span_us, values) for pin in pins]
+            checks += [_pin_check(subject, *pin, span_us, values) for pin in pins]
             if not pins:
                 detail = f"no pin found for Actuator Set {channel}"
                 fix = f"set its PWM_AUX_FUNCn or PWM_MAIN_FUNCn to {ACTUATOR_SET_0 + channel}"
-                findings.append(Finding(False, subject, detail, fix))
-        return findings
+                checks.append(CheckResult(False, subject, detail, fix))
+        return checks
 
     def hear(self, message: Any, steady_s: float) -> None:
         if message.get_type() == "HEARTBEAT":
             self._armed = bool(message.base_mode & ARMED_FLAG)
 
-    def path_finding(self, steady_s: float) -> Finding:
+    def path_check(self, steady_s: float) -> CheckResult:
         return declared_timeout(self.settings.hardware_timeout_s)
 
     def warning(self, steady_s: float) -> str:

@@ -2,34 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
-from canopy_spray.errors import InputError
-from canopy_spray.parameters import REQUIRED, group, one_each, parameter
+from canopy_spray.base.errors import InputError
+from canopy_spray.base.parameters import REQUIRED, group, one_each, parameter
+from canopy_spray.spray.nozzles.shared_pump import Pump
 
 PUMP = "pump"
 KEEP_ALIVE = "keep_alive"
 MAX_CHANNELS = {"ardupilot": 32, "px4": 6}
 UDP_LINK = re.compile(r"udp(in|out):[\w.-]+:(?P<port>\d{1,5})")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Pump:
-    controls: str | None = parameter(
-        None,
-        "What the pump's command sets: the total `flow`, which the open sections share, or a "
-        "regulated `pressure`.",
-        choices=("flow", "pressure"),
-    )
-    section_flow_l_min: tuple[float, ...] = parameter(
-        (),
-        "Each section's flow with all of them open and the pump at full; one value or one each.",
-        "L/min",
-        within=(0.01, 200),
-    )
-    catch_test: Path | None = parameter(
-        None, "A table from `canopy-spray nozzles test`, in place of `section_flow_l_min`."
-    )
 
 
 @dataclass(frozen=True, kw_only=True)

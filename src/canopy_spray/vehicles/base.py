@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from canopy_spray.canopy.pose import Pose
-from canopy_spray.spray.georeference import Fix, Georeference
+from canopy_spray.geometry.georeference import Fix, Georeference
+from canopy_spray.geometry.pose import Pose
+from canopy_spray.messages.reading import Input
 from canopy_spray.vehicles.settings import VehicleSettings
-from canopy_spray.wiring.reading import Input
 
 
 class Vehicle(ABC):
@@ -28,6 +28,5 @@ class Vehicle(ABC):
         """East + i north of the first good fix."""
         if not (fix.has_fix and fix.is_valid):
             return None
-        place = fix.latitude_deg, fix.longitude_deg
-        east_m, north_m = self._origin.anchor(*place).to_metres(*place)
-        return complex(east_m, north_m) if abs(east_m) + abs(north_m) < 1e6 else None
+        place_m = complex(self._origin.locate(fix.latitude_deg, fix.longitude_deg))
+        return place_m if abs(place_m) < 1e6 else None

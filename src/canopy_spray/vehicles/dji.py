@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from canopy_spray.arrays import Array
-from canopy_spray.canopy import rotations
-from canopy_spray.canopy.pose import Pose
+from canopy_spray.base.arrays import Array
+from canopy_spray.geometry import rotations
+from canopy_spray.geometry.pose import Pose
+from canopy_spray.messages import reading
+from canopy_spray.messages.reading import Input
 from canopy_spray.vehicles.base import Vehicle
-from canopy_spray.vehicles.ground import Ground
-from canopy_spray.wiring import reading
-from canopy_spray.wiring.reading import Input
+from canopy_spray.vehicles.ground import GroundEstimator
 
 _TIMEOUT_S = 0.15
 _SPIN_SPAN_S = 0.1  # stamps are times of receipt, too uneven to difference one by one
@@ -26,7 +26,7 @@ class Dji(Vehicle):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._ground = Ground(self.settings.height, has_sensor=True)
+        self._ground = GroundEstimator(self.settings.height, has_sensor=True)
         self._attitudes: deque[tuple[float, Array]] = deque(maxlen=100)
         self._position_m, self._velocity_m_s = np.zeros(3), np.zeros(3)
         self._stamp_s: float | None = None

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from canopy_spray.canopy import rotations
-from canopy_spray.canopy.pose import Pose
+from canopy_spray.geometry import rotations
+from canopy_spray.geometry.pose import Pose
+from canopy_spray.messages import reading
+from canopy_spray.messages.reading import Input
 from canopy_spray.vehicles.base import Vehicle
-from canopy_spray.wiring import reading
-from canopy_spray.wiring.reading import Input
 
 _WINDOW_S = 0.65
 _COURSE_SPEED_M_S = 0.3  # under this, the course is noise

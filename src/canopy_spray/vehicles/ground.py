@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import replace
 from statistics import median
 
-from canopy_spray.canopy.pose import Pose
+from canopy_spray.geometry.pose import Pose
 from canopy_spray.vehicles.settings import HeightSettings
 
 _MAX_SLOPE = 0.3
@@ -15,7 +15,7 @@ _DITCH_M = 15.0
 _FROZEN_AFTER_M = 0.5
 
 
-class Ground:
+class GroundEstimator:
     """Falls to any lower return at once, and rises only as terrain can."""
 
     def __init__(self, settings: HeightSettings, has_sensor: bool) -> None:

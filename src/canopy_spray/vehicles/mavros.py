@@ -4,16 +4,16 @@ import math
 from functools import cached_property
 from typing import Any
 
+from canopy_spray.messages import reading
+from canopy_spray.messages.reading import Input
 from canopy_spray.vehicles.base import Vehicle
-from canopy_spray.vehicles.ground import Ground
-from canopy_spray.wiring import reading
-from canopy_spray.wiring.reading import Input
+from canopy_spray.vehicles.ground import GroundEstimator
 
 
 class Mavros(Vehicle):
     @cached_property
-    def _ground(self) -> Ground:
-        return Ground(self.settings.height, bool(self.settings.topics.range))
+    def _ground(self) -> GroundEstimator:
+        return GroundEstimator(self.settings.height, bool(self.settings.topics.range))
 
     def inputs(self) -> list[Input]:
         topic, named = self.settings.topic, self.settings.topics.range

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from canopy_spray.parameters import REQUIRED, group, parameter
+from canopy_spray.base.parameters import REQUIRED, group, parameter
 
 PREFIXES = {"dji": "/wrapper/psdk_ros2", "mavros": "/mavros", "gnss": "gnss"}
 

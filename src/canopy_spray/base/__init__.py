@@ -1,0 +1,1 @@
+"""Errors, array types, parameter declarations, resizing and safe output files."""

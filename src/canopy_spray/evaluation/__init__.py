@@ -1,0 +1,1 @@
+"""Methods and colour channels, compared on a user's labelled frames."""

@@ -1,0 +1,1 @@
+"""Files that only the desk reads or writes."""

@@ -1,0 +1,28 @@
+"""GeoJSON files, a feature at a time: a long job's or a large block's would not fit in memory."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from canopy_spray.base.arrays import Array
+from canopy_spray.geometry.geodesy import LocalFrame
+
+Feature = tuple[dict[str, Any], dict[str, Any]]  # its properties and its geometry
+
+
+def polygon_geometry(frame: LocalFrame, outline_m: Array) -> dict[str, Any]:
+    """From an anticlockwise outline that is not closed."""
+    ring = frame.coordinates(outline_m).tolist()
+    return {"type": "Polygon", "coordinates": [[*ring, ring[0]]]}
+
+
+def write_geojson(path: Path, features: Iterable[Feature], **members: object) -> None:
+    """`members` go beside the features, in the collection itself."""
+    head = json.dumps({"type": "FeatureCollection", **members}).removesuffix("}")
+    with path.open("w", encoding="utf-8") as file:
+        file.write(f'{head}, "features": [')
+        for index, (properties, geometry) in enumerate(features):
+            feature = {"type": "Feature", "properties": properties, "geometry": geometry}
+            file.write((",\n" if index else "\n") + json.dumps(feature))
+        file.write("\n]}\n")

@@ -1,0 +1,1 @@
+"""Labelled frames, as labelling tools export them."""

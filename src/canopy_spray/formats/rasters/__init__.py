@@ -1,0 +1,1 @@
+"""GeoTIFF orthomosaics and terrain models."""

@@ -1,0 +1,130 @@
+"""A GeoTIFF orthomosaic, read a window at a time on a north-up grid in local metres."""
+
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+import rasterio
+from pyproj import Transformer
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.errors import RasterioError
+from rasterio.windows import Window
+
+from canopy_spray.base.arrays import Array, Image, Mask
+from canopy_spray.base.errors import InputError
+from canopy_spray.formats.rasters.geotiff import damaged, open_geotiff
+from canopy_spray.geometry.geodesy import LocalFrame
+
+MAX_PIXELS = 5_000_000_000
+MAX_PIXEL_M = 0.5
+_CACHE_BYTES = 160 * 2**20  # GDAL would take a twentieth of the computer's memory
+_BLANK_PATCH = np.ones((15, 15), np.uint8)
+
+
+class Orthomosaic:
+    """Use it in a `with` block, from one thread at a time. Points are metres east + i north."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._dataset = dataset = open_geotiff(path)
+        if dataset.width * dataset.height > MAX_PIXELS:
+            raise InputError(
+                f"{path} is over the limit of {MAX_PIXELS // 10**9} gigapixels; "
+                "export it at about 5 cm a pixel, or a block at a time"
+            )
+        if dataset.count < 3 or dataset.dtypes[0] != "uint8":
+            raise InputError(f"{path} is not an 8-bit colour picture; export it as RGB, 8 bits")
+        bgr = (ColorInterp.blue, ColorInterp.green, ColorInterp.red)
+        is_named = set(bgr) <= set(dataset.colorinterp)
+        self._bands = [dataset.colorinterp.index(one) + 1 for one in bgr] if is_named else [3, 2, 1]
+        self._to_degrees = Transformer.from_crs(dataset.crs.to_wkt(), "EPSG:4326", always_xy=True)
+        columns = np.array([0, 1, 1, 0, 0.5]) * dataset.width
+        rows = np.array([0, 0, 1, 1, 0.5]) * dataset.height
+        longitude, latitude = self._to_degrees.transform(*_apply(dataset.transform, columns, rows))
+        if not (np.isfinite(longitude).all() and (abs(latitude) <= 90).all()):
+            raise InputError(f"the coordinates of {path} do not fit its CRS; export it again")
+        self.local = LocalFrame(latitude[-1], longitude[-1])
+        self.corners_m = corners_m = self.local.to_metres(latitude[:4], longitude[:4])
+        pixel_m = abs(corners_m[1] - corners_m[0]) / dataset.width
+        if not pixel_m <= MAX_PIXEL_M:
+            raise InputError(
+                f"{path} has pixels of {pixel_m:.2f} m, too coarse to outline a tree; "
+                f"use {MAX_PIXEL_M} m or finer"
+            )
+        self._environment = rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES)
+
+    def __enter__(self) -> "Orthomosaic":
+        self._environment.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._dataset.close()
+        self._environment.__exit__()
+
+    def read(self, corner_m: complex, pixel_m: float, side: int) -> tuple[Image, Mask] | None:
+        """A square from its north-west corner, and where it has data. None if it has none."""
+        # Over one window any map projection is as good as affine.
+        window_px = np.array([[0, 0], [side, 0], [0, side], [side, side]], float)
+        file_px = self._to_file_px(corner_m + window_px @ [pixel_m, -1j * pixel_m])
+        first = np.maximum(np.floor(file_px.min(axis=0)) - 1, 0).astype(int)
+        size = np.minimum(np.ceil(file_px.max(axis=0)) + 1, self._dataset.shape[::-1]) - first
+        if size.min() < 1:
+            return None
+        reduction = max(1, math.floor(math.dist(file_px[0], file_px[1]) / side / 1.5))
+        read_size = np.ceil(size / reduction).astype(int)
+        pixels, has_data = self._read_file(Window(*first, *size.astype(int)), *read_size)
+        if not has_data.any():
+            return None
+        read_px = (file_px - first) * read_size / size
+        source, target = ((points[:3] - 0.5).astype(np.float32) for points in (window_px, read_px))
+        to_read = cv2.getAffineTransform(source, target)
+        linear, nearest = (f | cv2.WARP_INVERSE_MAP for f in (cv2.INTER_LINEAR, cv2.INTER_NEAREST))
+        return (
+            cv2.warpAffine(pixels, to_read, (side, side), None, linear, cv2.BORDER_REFLECT),
+            cv2.warpAffine(has_data, to_read, (side, side), None, nearest),
+        )
+
+    def _to_file_px(self, points_m: Array) -> Array:
+        latitude, longitude = self.local.to_degrees(points_m)
+        x, y = self._to_degrees.transform(longitude, latitude, direction="INVERSE")
+        return np.column_stack(_apply(~self._dataset.transform, x, y))
+
+    def _read_file(self, window: Window, width: int, height: int) -> tuple[Image, Mask]:
+        dataset, where = self._dataset, {"window": window, "out_shape": (height, width)}
+        try:
+            bands = dataset.read(self._bands, resampling=Resampling.average, **where)
+            is_unmarked = MaskFlags.all_valid in dataset.mask_flag_enums[0]
+            pixels = cv2.merge(list(bands))
+            has_data = _not_blank(pixels) if is_unmarked else dataset.dataset_mask(**where)
+        except RasterioError as error:
+            raise damaged(self.path) from error
+        has_data = cv2.threshold(has_data, 127, 255, cv2.THRESH_BINARY)[1]
+        if has_data.any() and not has_data.all():
+            pixels = _mirror_into_gaps(pixels, has_data)
+        return pixels, has_data
+
+
+def _apply(transform: rasterio.Affine, x: Array, y: Array) -> tuple[Array, Array]:
+    a, b, c, d, e, f = transform[:6]
+    return a * x + b * y + c, d * x + e * y + f
+
+
+def _not_blank(pixels: Image) -> Mask:
+    """Many exports mark no no-data value, and just paint the outside black or white."""
+    black, white = (cv2.inRange(pixels, (level,) * 3, (level,) * 3) for level in (0, 255))
+    blank = cv2.bitwise_or(black, white)
+    if blank.any():
+        blank = cv2.morphologyEx(blank, cv2.MORPH_OPEN, _BLANK_PATCH)
+    return cv2.bitwise_not(blank)
+
+
+def _mirror_into_gaps(pixels: Image, has_data: Mask) -> Image:
+    """A flat fill, and the edge that it makes, would change the result beside it."""
+    from scipy.ndimage import distance_transform_edt
+
+    nearest = distance_transform_edt(has_data == 0, return_distances=False, return_indices=True)
+    rows, columns = (2 * nearest - np.indices(has_data.shape)).astype(np.float32)
+    extended = pixels[nearest[0], nearest[1]]
+    mirrored = cv2.remap(extended, columns, rows, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
+    return np.asarray(mirrored)

@@ -1,0 +1,1 @@
+"""Cameras, poses, rotations, geodesy, and zones in metres."""

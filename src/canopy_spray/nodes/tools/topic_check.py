@@ -1,0 +1,150 @@
+"""The live half of `canopy-spray doctor`: listen to each input for a moment."""
+
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+from statistics import median
+from typing import Any
+
+import rclpy
+
+from canopy_spray.base.checks import CheckResult
+from canopy_spray.base.errors import InputError
+from canopy_spray.canopy.cells import Doubt, DoubtError
+from canopy_spray.config import Config
+from canopy_spray.messages import reading
+from canopy_spray.messages.camera import MIN_FRAME_WIDTH_PX, CameraListener
+from canopy_spray.messages.camera_topics import IMAGE_TYPES, frame_inputs
+from canopy_spray.messages.control import ControlListener
+from canopy_spray.messages.reading import Input
+from canopy_spray.nodes.base import describe_publishers, newest
+from canopy_spray.nodes.ros import message_class, ros_session
+from canopy_spray.recordings.image_messages import decode_image
+from canopy_spray.spray.interlocks import SLOWEST_FIX_S
+from canopy_spray.spray.reasons import Reason
+from canopy_spray.vehicles.presets import through_preset
+
+_DISCOVERY_S = 3.5  # a driver announces itself every three seconds
+
+
+@dataclass
+class _Heard:
+    receipts_s: list[float] = field(default_factory=list)
+    ages_s: list[float] = field(default_factory=list)
+    last: Any = None
+
+
+def check_topics(
+    config: Config, cameras: dict[str, CameraListener], control: ControlListener, listen_s: float
+) -> list[CheckResult]:
+    """It publishes nothing, and works whether or not the nodes are running."""
+    inputs = _inputs(config, cameras, control)
+    heard: dict[str, _Heard] = defaultdict(_Heard)
+    checks, listening = [], {}
+    with ros_session() as stopping:
+        node = rclpy.create_node("canopy_spray_doctor")
+        for one, timeout_s in inputs:
+            try:
+                hear = partial(_hear, one, heard[one.topic])
+                node.create_subscription(message_class(one.type), one.topic, hear, newest(10))
+                listening[one.topic] = one, timeout_s
+            except InputError as error:
+                checks.append(CheckResult.failure(one.topic, error))
+        deadline_s = time.monotonic() + _DISCOVERY_S + listen_s
+        while time.monotonic() < deadline_s and not stopping.is_set():
+            rclpy.spin_once(node, timeout_sec=0.05)
+        for topic, (one, timeout_s) in listening.items():
+            if heard[topic].last or one.required:
+                checks.append(
+                    _judge(describe_publishers(node, topic), one, heard[topic], timeout_s)
+                )
+        for name, camera in cameras.items():
+            twins = frame_inputs(camera.settings.topics.image, _ignore)
+            frames = [heard[one.topic].last for one in twins if heard[one.topic].last]
+            if frames:
+                checks.append(_check_picture(name, camera, frames[-1]))
+            else:
+                subject = describe_publishers(node, twins[-1].topic)
+                checks.append(_judge(subject, twins[-1], _Heard(), None))
+        node.destroy_node()
+    return checks
+
+
+def _inputs(
+    config: Config, cameras: dict[str, CameraListener], control: ControlListener
+) -> list[tuple[Input, float | None]]:
+    """Each input from outside this package, with the silence after which it is stale."""
+    settings, limits = config.control, config.control.limits
+    timeouts_s = {
+        settings.switch.topic: settings.switch.timeout_s,
+        settings.autopilot.topic: settings.autopilot.timeout_s,
+    }
+    inputs, vehicle = control.inputs(), config.vehicle
+    for camera in cameras.values():
+        inputs += [*camera.inputs(), *frame_inputs(camera.settings.topics.image, _ignore)]
+        timeouts_s[camera.settings.topics.gimbal] = camera.settings.gimbal.timeout_s
+    fix_is_odometry = vehicle and vehicle.preset == "gnss"
+    fix_timeout_s = limits.odom_timeout_s if fix_is_odometry else SLOWEST_FIX_S
+    by_type = {
+        **dict.fromkeys(IMAGE_TYPES, limits.camera_timeout_s),
+        reading.FIX: fix_timeout_s,
+        reading.CAMERA_INFO: None,
+    }
+    return [
+        (one, timeouts_s.get(one.topic, by_type.get(one.type, limits.odom_timeout_s)))
+        for one in through_preset(inputs, vehicle)
+    ]
+
+
+def _ignore(_frame: Any, _now_s: float) -> None:
+    """`_hear` keeps the last frame."""
+
+
+def _hear(one: Input, heard: _Heard, message: Any) -> None:
+    now_s = time.time()
+    one.hear(message, now_s)
+    if heard.last is None or not hasattr(message, "header") or message.header != heard.last.header:
+        heard.receipts_s.append(now_s)
+        if hasattr(message, "header"):
+            heard.ages_s.append(now_s - reading.stamp_s(message))
+    heard.last = message
+
+
+def _judge(subject: str, one: Input, heard: _Heard, timeout_s: float | None) -> CheckResult:
+    if not heard.receipts_s:
+        fix = f"start its driver with a {one.type} on this computer, or set {one.parameter}"
+        return CheckResult(False, subject, "nothing arrives", fix)
+    if timeout_s is None:
+        return CheckResult(True, subject, "arrives")
+    span_s = heard.receipts_s[-1] - heard.receipts_s[0]
+    rate_hz = (len(heard.receipts_s) - 1) / span_s if span_s else 0.0
+    age_s = median(heard.ages_s or [0.0])
+    detail = f"{rate_hz:.1f} Hz, {1000 * age_s:.0f} ms old"
+    if not -0.1 < age_s < timeout_s:
+        return CheckResult(
+            False, subject, detail, "stamp it with this computer's clock, or sync both"
+        )
+    least_hz = 1.2 / (timeout_s - max(age_s, 0))
+    fix = f"raise its rate to {least_hz:.1f} Hz or more"
+    if one.type == reading.IMAGE:
+        fix += "; a driver of raw frames needs the large-image profile (docs/setup.md)"
+    return CheckResult(rate_hz >= least_hz, subject, detail, fix)
+
+
+def _check_picture(name: str, camera: CameraListener, frame: Any) -> CheckResult:
+    """Not the viewpoint: a drone on the ground is below the canopy plane."""
+    try:
+        bgr = decode_image(frame, MIN_FRAME_WIDTH_PX)
+        camera.check_calibration(bgr)
+    except InputError as error:
+        return CheckResult.failure(f"{name} picture", error)
+    except DoubtError as error:
+        fix = str(error) or Reason.camera_uncalibrated.value
+        return CheckResult(False, f"{name} calibration", "not usable", fix)
+    doubt = camera.perception.segmenter.segment(bgr).doubt
+    # In the yard, a scene unlike the orchard is no fault.
+    is_fine = doubt in ("", "unfamiliar")
+    detail = "usable, and it fits the calibration" if is_fine else doubt
+    fix = "" if is_fine else Reason.of_doubt(Doubt[doubt]).value
+    return CheckResult(is_fine, f"{name} picture", detail, fix)

@@ -1,0 +1,1 @@
+"""DJI photos and video, placed by their telemetry."""

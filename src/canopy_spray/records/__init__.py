@@ -1,0 +1,1 @@
+"""A flow log to its report, as-applied map and spray record."""

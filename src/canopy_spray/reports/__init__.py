@@ -1,1 +1,0 @@
-"""HTML, CSV and GIS output."""

@@ -1,0 +1,1 @@
+"""The Mahalanobis distance with a dense CRF."""

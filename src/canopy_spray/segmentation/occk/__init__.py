@@ -1,0 +1,1 @@
+"""The label-free method: SRLCM and ensemble OCC-K."""

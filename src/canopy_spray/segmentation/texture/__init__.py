@@ -1,0 +1,1 @@
+"""The default method: a very small network on planes of colour and texture."""

@@ -1,0 +1,1 @@
+"""What nozzles, valves and pumps can deliver."""

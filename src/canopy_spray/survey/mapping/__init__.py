@@ -1,0 +1,1 @@
+"""Photos, video, bags and orthomosaics to one map."""

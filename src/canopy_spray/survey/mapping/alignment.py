@@ -1,0 +1,144 @@
+"""Shift, turn and scale every frame so that neighbours agree, while the GNSS holds the whole.
+
+Frames are tied at the crowns' outlines, so the distance flown between them also sets the scale
+there. That makes up for much of an error in the height, the lens or the trees' height. Where crowns
+will not match, as in a smooth hedgerow or among trees of every height, the ground's texture serves.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from canopy_spray.base.arrays import Array
+from canopy_spray.survey.mapping.adjustment import GNSS_M, SHARED_STRETCH, Link, adjust
+from canopy_spray.survey.mapping.frame_ties import Patch, Tie, find_tie, search
+from canopy_spray.survey.mapping.shots import Shots
+from canopy_spray.survey.mapping.sightings import Sighting
+
+_CELLS_PER_CLEARANCE = 100
+_KEPT_PATCHES = 500
+_ENOUGH_AGREEMENT = 0.6
+_FEWEST_LINKS = 0.7  # for each frame
+_NEARBY_CLEARANCES = 1.5
+_STRETCH_KEPT = 0.85  # of each step's turn and scale, so that their errors cannot pile up
+
+_PatchMaker = Callable[[Sighting, float], Patch]
+
+
+def align(sightings: list[Sighting], shots: Shots) -> None:
+    """Set each sighting's `shift_m` and `stretch`, and say how it went in the shots' notes."""
+    neighbours = _earlier_neighbours(sightings)
+    links, matched_on = _tie_together(sightings, neighbours, Patch.of_crowns), "crowns"
+    cover = np.array([sighting.cover for sighting in sightings])
+    is_over_trees = cover >= 0.3 * np.percentile(cover, 80)
+    could_tie = is_over_trees & [bool(others) for others in neighbours]
+
+    def agreement(links: list[Link]) -> float:
+        """Of each frame's best tie, summed over the frames."""
+        best = np.zeros(len(sightings))
+        for link in links:
+            best[link.second] = max(best[link.second], link.tie.agreement)
+        return float(best[could_tie].sum())
+
+    if agreement(links) < _ENOUGH_AGREEMENT * could_tie.sum():
+        grounds = [replace(one, crown_level=shots.ground_level) for one in sightings]
+        ground_links = _tie_together(grounds, neighbours, Patch.of_ground)
+        if agreement(ground_links) > agreement(links):
+            links, matched_on = ground_links, "ground"
+            for sighting, ground in zip(sightings, grounds, strict=True):
+                sighting.shift_m, sighting.stretch = ground.shift_m, ground.stretch
+    if len(links) < _FEWEST_LINKS * (is_over_trees.sum() - 1):
+        # So few ties cannot check each other, and a false one would rescale the whole map.
+        links = []
+    if not links:
+        for sighting in sightings:
+            sighting.shift_m, sighting.stretch = 0, 1
+    shots.notes.extend(_describe(sightings, links, matched_on))
+
+
+def _earlier_neighbours(sightings: list[Sighting]) -> list[list[int]]:
+    """For each frame, up to three that overlap it and were taken before it."""
+    middles_m = np.array([np.reshape(one.bounds, (2, 2)).mean(axis=0) for one in sightings])
+    camera = sightings[0].placed.camera
+    reach_m = np.median([sighting.clearance_m for sighting in sightings])
+    reach_m *= 0.75 * max(camera.width / camera.focal_px[0], camera.height / camera.focal_px[1])
+    nearest = cKDTree(middles_m).query(middles_m, 20, distance_upper_bound=reach_m)[1]
+    neighbours = []
+    for index, others in enumerate(nearest):
+        earlier = others[others < index].tolist()
+        # Another flight line holds this one in place better than its own frames do.
+        earlier.sort(key=lambda other: (other != index - 1, index - other <= 3))
+        neighbours.append(earlier[:3])
+    return neighbours
+
+
+def _tie_together(
+    sightings: list[Sighting], neighbours: list[list[int]], patch_of: _PatchMaker
+) -> list[Link]:
+    """Fit each frame to those already placed, and then adjust them all.
+
+    Among rows of like trees, pairs matched on their own would often be a tree apart, and
+    contradict each other. A frame that goes a tree wrong here does so for all its neighbours.
+    """
+    clearance_m = float(np.median([one.clearance_m for one in sightings]))
+    cell_m = clearance_m / _CELLS_PER_CLEARANCE
+    placed_patch = lru_cache(_KEPT_PATCHES)(lambda index: patch_of(sightings[index], cell_m))
+    below_m = np.array([sighting.below_m for sighting in sightings])
+    shifts_m = np.zeros(len(sightings), complex)
+    links: list[Link] = []
+    for index, sighting in enumerate(sightings):
+        offsets_m = below_m[:index] - below_m[index]
+        sighting.shift_m = _expected_shift_m(offsets_m, shifts_m[:index], clearance_m)
+        sighting.stretch = 1
+        others = neighbours[index]
+        if others and (tie := search([*map(placed_patch, others)], patch_of(sighting, cell_m))):
+            sighting.stretch = 1 + _STRETCH_KEPT * (1 / tie.ratio - 1)
+            arm_m = tie.second_m - sighting.shift_m - sighting.below_m
+            sighting.shift_m = tie.first_m - sighting.below_m - sighting.stretch * arm_m
+            for other in others:
+                if pair := find_tie(placed_patch(other), placed_patch(index)):
+                    links.append(Link(other, index, _uncorrected(pair, sightings[other], sighting)))
+        shifts_m[index] = sighting.shift_m
+    return adjust(sightings, links) if links else []
+
+
+def _expected_shift_m(offsets_m: Array, shifts_m: Array, clearance_m: float) -> complex:
+    """From a shift, turn and scale fitted to the frames nearby."""
+    if not len(shifts_m):
+        return 0j
+    distance_m2 = abs(offsets_m) ** 2
+    weights = np.exp((distance_m2.min() - distance_m2) / (_NEARBY_CLEARANCES * clearance_m) ** 2)
+    middle_m, mean_m = (np.average(values, weights=weights) for values in (offsets_m, shifts_m))
+    arms_m = offsets_m - middle_m
+    leverage_m2 = weights @ abs(arms_m) ** 2 + (GNSS_M / SHARED_STRETCH) ** 2
+    return complex(mean_m - middle_m * (weights @ (shifts_m * arms_m.conj())) / leverage_m2)
+
+
+def _uncorrected(tie: Tie, first: Sighting, second: Sighting) -> Tie:
+    first_m, second_m = first.uncorrected(tie.first_m), second.uncorrected(tie.second_m)
+    ratio = tie.ratio * first.stretch / second.stretch
+    return replace(tie, first_m=first_m, second_m=second_m, ratio=ratio)
+
+
+def _describe(sightings: list[Sighting], links: list[Link], matched_on: str) -> list[str]:
+    tied = {index for link in links for index in (link.first, link.second)}
+    if not tied:
+        return [
+            "The frames could not be matched, so each lies where its own metadata puts it. "
+            "A tree may be blurred or counted twice; fly with 75% overlap."
+        ]
+    shift_m = np.median([abs(sightings[index].shift_m) for index in tied])
+    notes = [
+        f"{len(tied)} of {len(sightings)} frames were matched by their {matched_on}, and moved "
+        f"by a median of {shift_m:.1f} m."
+    ]
+    stretch = np.mean([sightings[index].stretch for index in tied])
+    if abs(abs(stretch) - 1) > 0.05 or abs(np.angle(stretch, deg=True)) > 5:
+        notes.append(
+            f"To fit the distances flown, frames were scaled by {abs(stretch):.2f} and turned "
+            f"{-np.angle(stretch, deg=True):+.0f}°."
+        )
+    return notes

@@ -1,0 +1,77 @@
+"""Blend aligned frames into one map, so that a tree seen in many of them counts once."""
+
+import cv2
+import numpy as np
+
+from canopy_spray.base.arrays import Array
+from canopy_spray.base.workers import Progress, in_parallel
+from canopy_spray.segmentation.base import Segmenter
+from canopy_spray.survey import survey_map
+from canopy_spray.survey.mapping.alignment import align
+from canopy_spray.survey.mapping.shots import Shots
+from canopy_spray.survey.mapping.sightings import Sighting, look_at, unpack
+from canopy_spray.survey.survey_map import Box, Grid, SurveyMap
+
+_TILE_CELLS = 1024
+_CELLS_PER_CLEARANCE = 240
+_CELL_RANGE_M = (0.04, 0.25)
+
+
+def map_shots(shots: Shots, segmenter: Segmenter, progress: Progress) -> SurveyMap:
+    sightings = look_at(shots, segmenter, progress)
+    align(sightings, shots)
+    return _blend(shots, sightings)
+
+
+def _blend(shots: Shots, sightings: list[Sighting]) -> SurveyMap:
+    each = np.array([sighting.bounds for sighting in sightings])
+    bounds = survey_map.bounds_of((each[:, ::2] + 1j * each[:, 1::2]).ravel())
+    clearance_m = np.median([sighting.clearance_m for sighting in sightings])
+    cell_m = float(np.clip(clearance_m / _CELLS_PER_CLEARANCE, *_CELL_RANGE_M))
+    grid = Grid.covering(bounds, max(cell_m, survey_map.smallest_cell_m(bounds)))
+    picture_grid = survey_map.picture_grid(grid)
+    probability = np.zeros(grid.shape, np.uint8)
+    picture = np.zeros((*picture_grid.shape, 3), np.uint8)
+
+    def paint(job: tuple[Array, Grid, Box]) -> None:
+        canvas, whole, box = job
+        tile = whole.part(box)
+        west, south, east, north = tile.bounds
+        is_near = (each[:, :2] < (east, north)).all(1) & (each[:, 2:] > (west, south)).all(1)
+        near = [sightings[index] for index in np.flatnonzero(is_near)]
+        if canvas is picture:
+            canvas[box] = _picture(near, tile)
+        elif near:
+            canvas[box] = _probability(near, tile)
+
+    jobs: list[tuple[Array, Grid, Box]] = [
+        (probability, grid, box) for box in grid.tiles(_TILE_CELLS)
+    ]
+    jobs += [(picture, picture_grid, box) for box in picture_grid.tiles(_TILE_CELLS)]
+    list(in_parallel(paint, jobs))
+    return SurveyMap(
+        shots.local, grid, probability, picture_grid, picture, shots.notes, len(sightings)
+    )
+
+
+def _probability(sightings: list[Sighting], tile: Grid) -> Array:
+    total, weights = np.zeros(tile.shape, np.float32), np.zeros(tile.shape, np.float32)
+    for sighting in sightings:
+        if box := tile.box_of(sighting.bounds):
+            probability, weight = sighting.draw(unpack(sighting.probability_jpeg), tile.part(box))
+            total[box] += probability * weight
+            weights[box] += weight
+    mean = cv2.convertScaleAbs(total / np.maximum(weights, 1e-30))
+    return np.where(weights > 0, np.maximum(mean, 1), survey_map.UNSEEN)
+
+
+def _picture(sightings: list[Sighting], tile: Grid) -> Array:
+    """Each spot from the frame that saw it best, since a blend would smear the ground."""
+    picture = np.full((*tile.shape, 3), survey_map.PICTURE_BLANK, np.uint8)
+    best = np.zeros(tile.shape, np.float32)
+    for sighting in sightings:
+        if box := tile.box_of(sighting.bounds):
+            colours, weight = sighting.draw(unpack(sighting.picture_jpeg), tile.part(box))
+            cv2.copyTo(colours, (weight > best[box]).view(np.uint8), picture[box])
+            np.maximum(best[box], weight, out=best[box])
+    return picture

@@ -1,0 +1,1 @@
+"""Labelled frames to a model file."""

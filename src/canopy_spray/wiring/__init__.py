@@ -1,1 +1,0 @@
-"""Messages to the core and back. It needs no ROS, so live nodes and replay share it."""
