@@ -45,7 +45,7 @@ def measure_crowns(
     """
     visible = np.ones(labels.shape, np.uint8) if seen is None else seen
     rim = cv2.erode(visible, np.ones((3, 3), np.uint8), borderValue=(0,)) == 0
-    cut_off = set(np.unique(labels[rim]).tolist())
+    cut_off = set(np.flatnonzero(np.bincount(labels[rim])).tolist())
     crowns = []
     for label, window in label_windows(labels):
         own = (labels[window] == label).astype(np.uint8)

@@ -5,6 +5,7 @@ imported, which keeps start-up quick.
 """
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -55,6 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else [str(word) for word in argv]
     command = _choose_command(words)
     parser = _Parser(prog=f"canopy-spray {command}", description=COMMANDS[command])
+    gc.set_threshold(100_000)  # importing NumPy and SciPy would start hundreds of collections
     try:
         module = import_module(f"canopy_spray.cli.{command}")
         module.add_arguments(parser)

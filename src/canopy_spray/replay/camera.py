@@ -33,8 +33,9 @@ class ReplayedCamera:
         self._tracker, self._overlays = CrownTracker(settings), SampleOverlays(name)
         self._tracked_at_m = np.full(3, np.inf)
         # A label-free segmenter carries its fit from frame to frame, so it takes them in order.
+        # One core is left for the controller, which is the slower half.
         is_taught = isinstance(self.listener.perception.segmenter, TaughtSegmenter)
-        self._workers = ThreadPoolExecutor(THREADS if is_taught else 1)
+        self._workers = ThreadPoolExecutor(max(THREADS - 1, 1) if is_taught else 1)
 
     def submit(self, frame: Any) -> Callable[[], Observation]:
         """Start on a frame. Call the results in the order of their frames."""

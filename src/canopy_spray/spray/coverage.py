@@ -98,14 +98,14 @@ class Coverage:
         bits = np.where(down, 1 << (row & 3) * 4 + (column & 3), self._bit[nozzles])
         column, row = column >> 2 * down, row >> 2 * down
         keys = ((row // _TILE << 28) + column // _TILE) * 8 + layers.astype(np.int64)
-        wanted, index = np.unique(keys, return_inverse=True)
+        wanted = sorted(set(keys.ravel().tolist()))  # quicker than np.unique on so few
         if grow:
-            for key in wanted.tolist():
+            for key in wanted:
                 if len(self._tiles) < _MAX_TILES:
                     self._tiles.setdefault(key, len(self._tiles) + 1)
-        tiles = np.array([self._tiles.get(key, 0) for key in wanted.tolist()], np.int64)
+        tiles = np.array([self._tiles.get(key, 0) for key in wanted], np.int64)
         within = row % _TILE * _TILE + column % _TILE
-        return tiles[index.reshape(keys.shape)] * _TILE**2 + within, bits.astype(np.uint16)
+        return tiles[np.searchsorted(wanted, keys)] * _TILE**2 + within, bits.astype(np.uint16)
 
     @property
     def problem(self) -> str:
