@@ -13,10 +13,11 @@ _INTRODUCTION = """\
 
 `make docs` writes this page from the code's own declarations.
 
-A config is a ROS 2 parameter file with one `/**/NODE` section a node. A second camera is a
+A config is a ROS 2 parameter file with a `/**/NODE` section for each node. A second camera is a
 second section with a suffix, such as `/**/side_canopy_left`; its topics then default to
 `camera_left/...` and `canopy_left/...`, with no gimbal. Paths are relative to the file. Unknown
-keys are refused, `50` may stand for `50.0`, and one value may stand for a list of one.
+keys are refused, `50` may stand for `50.0`, and one value may stand for a list of one. A list
+that describes nozzles, sections or outputs takes a value for each, or one value for all of them.
 Parameters are read-only while a node runs."""
 
 

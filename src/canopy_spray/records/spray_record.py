@@ -75,7 +75,7 @@ class Treatment:
 def record_rows(
     job: LoggedJob, applied: AsApplied | None, treatment: Treatment
 ) -> list[dict[str, str]]:
-    """One row a product a day, in this computer's time zone."""
+    """A row for each product and day, in this computer's time zone."""
     if job.simulated:
         raise InputError(
             "this log is simulated and cannot become a spray record; leave out --product, or "

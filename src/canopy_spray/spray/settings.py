@@ -14,30 +14,34 @@ MAX_NOZZLES = 128
 
 @dataclass(frozen=True, kw_only=True)
 class Nozzles:
-    names: tuple[str, ...] = parameter(REQUIRED, f"One name a nozzle; at most {MAX_NOZZLES}.")
+    names: tuple[str, ...] = parameter(REQUIRED, f"The nozzles' names; at most {MAX_NOZZLES}.")
     x_m: tuple[float, ...] = parameter(
-        REQUIRED, "Forward of `base_link`; one value or one a nozzle.", "m", within=(-15, 15)
+        REQUIRED, "How far each is forward of `base_link`.", "m", within=(-15, 15)
     )
-    y_m: tuple[float, ...] = parameter(REQUIRED, "To the left; likewise.", "m", within=(-15, 15))
+    y_m: tuple[float, ...] = parameter(
+        REQUIRED, "How far each is to the left.", "m", within=(-15, 15)
+    )
     z_m: tuple[float, ...] = parameter(
-        REQUIRED, "Up; for a sideways nozzle, the middle of its band.", "m", within=(-10, 10)
+        REQUIRED, "Its height; sideways, that of its band's middle.", "m", within=(-10, 10)
     )
     aim: tuple[str, ...] = parameter(
-        REQUIRED, "Where it sprays; likewise.", choices=("down", "left", "right")
+        REQUIRED, "Which way each sprays.", choices=("down", "left", "right")
     )
     width_m: tuple[float, ...] = parameter(
         REQUIRED,
-        "Its band on the canopy plane; likewise. Bands that overlap share the dose.",
+        "The width of its band on the canopy plane. Bands that overlap share the dose.",
         "m",
         within=(0.05, 10),
     )
     max_flow_l_min: tuple[float, ...] = parameter(
-        (), "Its flow when fully open; likewise.", "L/min", within=(0.01, 200)
+        (), "Its flow when fully open.", "L/min", within=(0.01, 200)
     )
     iso_size: tuple[str, ...] = parameter(
-        (), 'In place of that, its ISO 10625 colour or code (`"02"`); likewise.'
+        (), 'In place of `max_flow_l_min`, its ISO 10625 colour or code (`"02"`).'
     )
-    pressure_bar: float | None = parameter(None, "With `iso_size`.", "bar", within=(0.5, 50))
+    pressure_bar: float | None = parameter(
+        None, "The pressure, for `iso_size`.", "bar", within=(0.5, 50)
+    )
     catch_test: Path | None = parameter(
         None, "In place of either, a table from `canopy-spray nozzles test`."
     )
@@ -98,9 +102,13 @@ class Canopy:
 class Limits:
     min_speed_m_s: float = parameter(0.2, "Slower holds flow.", "m/s", within=(0.01, 10))
     max_speed_m_s: float = parameter(5.0, "Faster holds flow.", "m/s", within=(0.1, 15))
-    min_height_m: float = parameter(-1.0, "Of `base_link` above ground.", "m", within=(-1e4, 50))
-    max_height_m: float = parameter(10.0, "Likewise.", "m", within=(0, 1e4))
-    max_tilt_deg: float = parameter(25.0, "From level.", "°", within=(1, 60))
+    min_height_m: float = parameter(
+        -1.0, "The least height of `base_link`.", "m", within=(-1e4, 50)
+    )
+    max_height_m: float = parameter(
+        10.0, "The greatest height of `base_link`.", "m", within=(0, 1e4)
+    )
+    max_tilt_deg: float = parameter(25.0, "Leaning further holds flow.", "°", within=(1, 60))
     allow_reverse: bool = parameter(False, "For a drone that flies every other lane tail first.")
     max_fix_error_m: float = parameter(
         3.0, "One standard deviation, horizontally.", "m", within=(0.01, 10)
@@ -129,7 +137,9 @@ class Plan:
 @dataclass(frozen=True, kw_only=True)
 class ZoneSettings:
     boundary: Path | None = parameter(None, "GeoJSON polygons. Nothing outside is sprayed.")
-    boundary_buffer_m: float = parameter(0.0, "Kept clear inside it.", "m", within=(0, 500))
+    boundary_buffer_m: float = parameter(
+        0.0, "Kept clear inside the boundary.", "m", within=(0, 500)
+    )
     no_spray: Path | None = parameter(None, "GeoJSON of ponds, roads, houses and the like.")
     no_spray_buffer_m: float = parameter(
         5.0,
@@ -164,7 +174,7 @@ class SwitchSettings:
     kind: str = parameter(
         "joy_axis", "A Joy's axes or buttons, or RCIn.", choices=("joy_axis", "joy_button", "rc_in")
     )
-    channel: int = parameter(1, "Counted from 1.", within=(1, 64))
+    channel: int = parameter(1, "Its channel, counted from 1.", within=(1, 64))
     positions: tuple[float, ...] = parameter(
         (),
         "Its readings at off, at camera and, if it has a third position, at constant rate. By "
@@ -189,7 +199,7 @@ class AutopilotSettings:
         "The modes that may spray. By default AUTO, GUIDED, LOITER, POSHOLD, ZIGZAG, MANUAL, "
         'STEERING, ACRO, AUTO.MISSION, POSCTL and OFFBOARD; on DJI `"6"` (GPS) and `"17"` (SDK).',
     )
-    timeout_s: float = parameter(2.5, "It reports once a second.", "s", within=(0.1, 10))
+    timeout_s: float = parameter(2.5, "Silence this long holds flow.", "s", within=(0.1, 10))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -199,7 +209,7 @@ class ControlTopics:
         "fix", "GNSS position. Optional until heard; zones or any other name make it required."
     )
     cells: tuple[str, ...] = parameter(
-        ("canopy/cells",), "One topic a camera; by default those of the cameras in the file."
+        ("canopy/cells",), "Each camera's cells; by default those of the cameras in the file."
     )
     output: str = parameter("spray", "The prefix of `flow`, `status` and the services.")
 

@@ -84,10 +84,10 @@ class MavlinkSettings(OutputSettings):
         within=(1, 32),
     )
     off_us: tuple[int, ...] = parameter(
-        (1000,), "The pulse that means off; one value or one an output.", "µs", within=(500, 2500)
+        (1000,), "The pulse that means off.", "µs", within=(500, 2500)
     )
     full_us: tuple[int, ...] = parameter(
-        (2000,), "The pulse for full duty; likewise.", "µs", within=(500, 2500)
+        (2000,), "The pulse for full duty.", "µs", within=(500, 2500)
     )
     status_topic: str = parameter("spray/status", "Text to pass on to the ground station.")
 
@@ -100,7 +100,9 @@ class MavlinkSettings(OutputSettings):
                 "call, or a serial device's full path"
             )
         if not len(self.outputs) == len(self.channels) == len(set(self.channels)):
-            raise InputError(f"channels needs {len(self.outputs)} different values, one an output")
+            raise InputError(
+                f"channels needs {len(self.outputs)} different values, one for each output"
+            )
         if max(self.channels) > (most := MAX_CHANNELS[self.autopilot]):
             raise InputError(f"channels on {self.autopilot} go from 1 to {most}; choose from those")
         self._spans("off_us", "full_us")
@@ -120,10 +122,8 @@ class Ros2ControlSettings(OutputSettings):
         "The `commands` topic of a forward command controller whose joints are in the order of "
         "`outputs`.",
     )
-    off_value: tuple[float, ...] = parameter(
-        (0.0,), "The command that means off; one value or one an output."
-    )
-    full_value: tuple[float, ...] = parameter((1.0,), "The command for full duty; likewise.")
+    off_value: tuple[float, ...] = parameter((0.0,), "The command that means off.")
+    full_value: tuple[float, ...] = parameter((1.0,), "The command for full duty.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

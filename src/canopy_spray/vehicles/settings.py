@@ -35,8 +35,8 @@ class VehicleTopics:
     heading: str = parameter(
         "", "`gnss`: a QuaternionStamped, with yaw anticlockwise from east. It sees reversing."
     )
-    odom: str = parameter("odom", "Output.")
-    fix: str = parameter("fix", "Output.")
+    odom: str = parameter("odom", "Where the pose is published.")
+    fix: str = parameter("fix", "Where the GNSS position is published.")
 
 
 @dataclass(frozen=True, kw_only=True)

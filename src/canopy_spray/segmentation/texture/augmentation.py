@@ -28,7 +28,7 @@ _GAMMA = 0.15
 class Example(NamedTuple):
     image: Image  # in working pixels
     labels: Mask  # at half that size
-    rows: Array  # likewise: the ROW plane
+    rows: Array  # the ROW plane, at half that size too
 
 
 class Examples:

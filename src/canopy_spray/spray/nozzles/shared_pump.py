@@ -28,7 +28,7 @@ class Pump:
     )
     section_flow_l_min: tuple[float, ...] = parameter(
         (),
-        "Each section's flow with all of them open and the pump at full; one value or one each.",
+        "Each section's flow with all of them open and the pump at full.",
         "L/min",
         within=(0.01, 200),
     )

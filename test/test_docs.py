@@ -1,0 +1,46 @@
+"""The manual's examples work as they are written."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import canopy_spray
+from canopy_spray.simulation.files import simulate
+from canopy_spray.simulation.scenario import make_scenario
+
+ROOT = Path(__file__).parents[1]
+
+
+def examples(page, language):
+    text = (ROOT / page).read_text("utf-8")
+    return "\n".join(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL))
+
+
+def test_the_python_examples_run(tmp_path, monkeypatch):
+    simulate(make_scenario("drone", duration_s=5, frame_width_px=320), tmp_path).teach()
+    monkeypatch.chdir(tmp_path)
+    made = {}
+    exec(examples("docs/python.md", "python"), made)
+    assert made["mask"].shape == made["label_free_mask"].shape == made["bgr"].shape[:2]
+    assert made["stronger"].control.dose.litres_per_ha == 180
+    assert made["summary"]["litres_used"] > 0.2
+    assert made["block"]["trees"] >= 3
+
+
+def test_the_python_examples_pass_mypy_and_a_wrong_call_does_not(tmp_path):
+    pytest.importorskip("mypy", reason="mypy is not installed")
+    script = tmp_path / "examples.py"
+    script.write_text(examples("docs/python.md", "python") + "canopy_spray.load_segmenter(3)\n")
+    words = [sys.executable, "-m", "mypy", script]
+    checked = subprocess.run(words, cwd=ROOT, capture_output=True, text=True)
+    (error,) = re.findall("error: .*", checked.stdout)
+    assert '"load_segmenter" has incompatible type "int"' in error
+
+
+def test_the_readmes_config_is_enough(tmp_path):
+    (tmp_path / "sprayer.yaml").write_text(examples("README.md", "yaml"))
+    config = canopy_spray.load_config(tmp_path / "sprayer.yaml")
+    assert config.controller().curve.max_flow_l_min.tolist() == [8, 8]
