@@ -41,6 +41,9 @@ class Doubt(IntEnum):
     stale_gimbal = 10
     gimbal_yaw = 11
     stale_depth = 12
+    fouled = 13
+    finds_nothing = 14
+    finds_everything = 15
 
 
 class Doubted(NamedTuple):
