@@ -192,7 +192,7 @@ def _control_defaults(built: Config) -> Values:
         ]
     if vehicle := built.vehicle:
         defaults |= {"topics.odom": vehicle.topics.odom, "topics.fix": vehicle.topics.fix}
-        defaults["zones.antenna_m"] = vehicle.antenna_m
+        defaults |= {"zones.antenna_m": vehicle.antenna_m, "job.odom_follows_fix": True}
         if state := {"dji": "display_mode", "mavros": "state"}.get(vehicle.preset):
             defaults |= {"autopilot.kind": vehicle.preset, "autopilot.topic": vehicle.topic(state)}
     return defaults

@@ -14,6 +14,7 @@ class LocalFrame:
     def __init__(self, latitude_deg: float, longitude_deg: float) -> None:
         from pyproj import Proj  # here, so that a node with no fix never loads it
 
+        self.origin_deg = latitude_deg, longitude_deg
         self.projection = Proj(proj="tmerc", lat_0=latitude_deg, lon_0=longitude_deg, ellps="WGS84")
 
     def to_metres(self, latitude_deg: ArrayLike, longitude_deg: ArrayLike) -> Any:

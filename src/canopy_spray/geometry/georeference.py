@@ -14,6 +14,7 @@ _JUMP_M = 1.0
 _BASELINE_M = 3.0
 _FADE = 0.9  # for each baseline
 _ALIGNED_RAD = math.radians(3)
+_STEADY_PULL = 0.05  # of the distance moved
 _DRIFT_S = 10.0  # odometry is trusted over this long, and the GNSS over longer
 
 
@@ -38,17 +39,21 @@ class Georeference:
     not point east. Until there is a fix, field metres are odom's own.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, odom_follows_fix: bool = False) -> None:
         self.frame: LocalFrame | None = None
         self.turn = 1 + 0j
         self.error_m = 0.0
+        self.is_tied = False
+        self._disagreement_m, self._corners_m = 0j, np.zeros((2, 2))
+        self.has_unseen_drift = odom_follows_fix
         self.forget()
 
     def forget(self) -> None:
         """Drop the tie, after odom has jumped."""
+        self.has_unseen_drift |= self.is_tied
         self.is_tied = False
         self.jumped_s = -math.inf  # when a fix last disagreed with odom
-        self._odom_m = self._field_m = 0j
+        self._odom_m = self._field_m = self._unsettled_m = 0j
         self._baseline_start: tuple[complex, complex] | None = None
         self._agreement_m2 = 0j
 
@@ -65,8 +70,12 @@ class Georeference:
             return False
         antenna = np.array(antenna_m)
         allowed_m = _JUMP_M + 2 * fix.error_m + self.doubt_m(antenna)
-        if self.is_tied and abs(self.to_field(antenna) - field_m) > allowed_m:
-            self.jumped_s, self._baseline_start = fix.stamp_s, None
+        gap_m = field_m - complex(self.to_field(antenna))
+        if self.is_tied and abs(gap_m) > allowed_m:
+            self.jumped_s, self._baseline_start, self._unsettled_m = fix.stamp_s, None, 0j
+            self.has_unseen_drift = True
+        elif self.is_tied and self.knows_turn:
+            self._disagree(gap_m, abs(antenna_m - self._odom_m))
         self._odom_m, self._field_m = antenna_m, field_m
         self.is_tied, self.error_m = True, fix.error_m
         odom_start_m, field_start_m = self._baseline_start or (self._odom_m, self._field_m)
@@ -82,6 +91,31 @@ class Georeference:
 
     def to_field(self, odom_m: Array) -> Array:
         return self._field_m + (odom_m - self._odom_m) * self.turn
+
+    def to_steady_field(self, odom_m: Array) -> Array:
+        """The same without each fix's noise: it moves as odom does, and is drawn to the fix."""
+        return self.to_field(odom_m) - self._unsettled_m
+
+    @property
+    def knows_turn(self) -> bool:
+        return bool(self._agreement_m2) or not self.is_tied
+
+    @property
+    def drift_m(self) -> float:
+        """How far apart two visits to one place may lie in the field.
+
+        Odometry that owes nothing to the fix shows that. Otherwise it is the fix's stated error.
+        """
+        shown_m = math.dist(*self._corners_m)
+        return self.error_m if self.has_unseen_drift else min(shown_m, 2 * self.error_m)
+
+    def _disagree(self, gap_m: complex, moved_m: float) -> None:
+        self._disagreement_m += gap_m
+        place_m = self._disagreement_m.real, self._disagreement_m.imag
+        low_m, high_m = self._corners_m
+        self._corners_m = np.array([np.minimum(low_m, place_m), np.maximum(high_m, place_m)])
+        self._unsettled_m += gap_m
+        self._unsettled_m *= max(1 - _STEADY_PULL * moved_m / (abs(self._unsettled_m) + 1e-9), 0)
 
     def doubt_m(self, odom_m: Array) -> Array:
         """How far out `to_field` may be. Before the turn is measured, it could be any turn."""

@@ -8,12 +8,15 @@ import numpy as np
 from canopy_spray.base.arrays import Array
 from canopy_spray.geometry.pose import Pose
 from canopy_spray.spray.settings import TICK_S, ControlSettings
+from canopy_spray.spray.trailer import Trailers
 
 _SAMPLE_SPACING_M = 0.15
 _MAX_SAMPLES = 24
 _SMOOTHING_S = 0.2
 _MAX_ACCELERATION_M_S2 = 4.0
-_MAX_SPEED_CHANGE = 0.1  # of the present speed: a poor forecast must not become an overdose
+_MAX_SPEED_GAIN = 0.1  # of the present speed: a poor forecast must not become an overdose
+_MOST_IN_A_TURN = 1.25  # times the rate, on the slow side of a band
+_SLOW_STRIP_M = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,10 @@ class Landing:
     forward: Array  # (2, 1)
     height_m: Array  # (nozzles,)
     speed_m_s: Array  # (2, nozzles); negative where a nozzle moves against the vehicle
+    present_m_s: Array  # (nozzles,); measured, and negative backwards
+    # Where a trailer leaves doubt, each place and direction that the boom may have: a fan of
+    # (2, places, nozzles) and (2, places, 1), in which neighbours are next to each other.
+    fan: tuple[Array, Array] | None = None
 
 
 class Motion:
@@ -73,8 +80,16 @@ class Boom:
         count = min(math.ceil(self.width_m.max() / _SAMPLE_SPACING_M) + 1, _MAX_SAMPLES)
         self.across_m = self.width_m[:, None] * ((np.arange(count) + 0.5) / count - 0.5)
 
+        strip_m = np.maximum(self.width_m - _SLOW_STRIP_M, 0) / 2
+        self._edges_y_m = np.where(self.down, self._mount_m[1] + [[-1], [1]] * strip_m, face_y_m)
+        self.trailers = Trailers.of(settings)
+
         middles_m = np.where(self.down, nozzles.y_m, nozzles.z_m)
         self.own_width_m = _shared_out(middles_m, self.width_m, self.side)
+        reach_m = (self.width_m[:, None] + self.width_m) / 2 - 0.01
+        self.overlaps = (abs(middles_m[:, None] - middles_m) < reach_m) & (
+            self.side[:, None] == self.side
+        )
         band_m = {side: self.own_width_m[self.side == side].sum() for side in (0, 1, -1)}
         half_alley_m = (settings.dose.row_spacing_m or 0) / 2
         self.ground_per_plane = np.array(
@@ -89,15 +104,39 @@ class Boom:
         turn = half_turn * half_turn
         x_m, y_m, z_m = pose.rotation @ self._mount_m
         arm_m = x_m + 1j * y_m + 1j * motion.forward * self.throw_m
-        mean_m_s = motion.velocity_m_s + motion.acceleration_m_s2 / 2 * ahead_s
-        travel_m = mean_m_s * ahead_s * motion.forward * half_turn  # along the arc's chord
-        bound_m_s = _MAX_SPEED_CHANGE * abs(motion.forward_m_s)
-        gain_m_s = motion.acceleration_m_s2.real * ahead_s
-        gain_m_s = np.minimum(np.maximum(gain_m_s, -bound_m_s), bound_m_s)
-        speed_m_s = motion.forward_m_s + gain_m_s - yaw_rad_s * self._mount_m[1]
-        return Landing(
-            pose.xy_m + travel_m + arm_m * turn,
-            motion.forward * turn,
-            pose.position_m[2] + z_m,
-            speed_m_s * math.copysign(1, motion.forward_m_s),
-        )
+        # Braking ends at a standstill.
+        way, acceleration_m_s2 = math.copysign(1, motion.forward_m_s), motion.acceleration_m_s2
+        stop_s = abs(motion.forward_m_s) / max(-way * acceleration_m_s2.real, 1e-9)
+        moving_s = np.minimum(ahead_s, stop_s) if motion.forward_m_s else ahead_s
+        mean_m_s = motion.velocity_m_s + acceleration_m_s2 / 2 * ahead_s
+        along_m = (motion.forward_m_s + acceleration_m_s2.real / 2 * moving_s) * moving_s
+        travel_m = along_m + 1j * mean_m_s.imag * ahead_s
+        base_m = pose.xy_m + travel_m * motion.forward * half_turn  # along the arc's chord
+        centre_m, forward, fan = base_m + arm_m * turn, motion.forward * turn, None
+        gain_m_s = way * acceleration_m_s2.real * moving_s
+        gain_m_s = np.minimum(gain_m_s, _MAX_SPEED_GAIN * abs(motion.forward_m_s))
+        speed_m_s, turn_rad_s = motion.forward_m_s + way * gain_m_s, yaw_rad_s
+        if trailers := self.trailers:
+            bend = trailers.bend(base_m, forward)[..., None]
+            hitch_m = (base_m + forward * trailers.hitch_x_m)[:, None]
+            swung_m, pointing = (
+                hitch_m + (centre_m[:, None] - hitch_m) * bend,
+                forward[:, None] * bend,
+            )
+            centre_m, forward, fan = (
+                swung_m[:, 0],
+                pointing[:, 0],
+                (swung_m[:, 1:], pointing[:, 1:]),
+            )
+            if trailers.is_declared:
+                speed_m_s, turn_rad_s = trailers.motion(speed_m_s, yaw_rad_s, bend[:, 0])
+        sweep_m_s = self._sweep_m_s(way * speed_m_s, way * turn_rad_s)
+        present_m_s = motion.forward_m_s - yaw_rad_s * self._mount_m[1]
+        return Landing(centre_m, forward, pose.position_m[2] + z_m, sweep_m_s, present_m_s, fan)
+
+    def _sweep_m_s(self, speed_m_s: Array, turn_rad_s: "Array | float") -> Array:
+        """Each nozzle's own speed, less where a turn would overdose the slow side of its band."""
+        own_m_s = speed_m_s - turn_rad_s * self._mount_m[1]
+        left_m, right_m = self._edges_y_m
+        slow_m_s = speed_m_s - np.maximum(turn_rad_s * left_m, turn_rad_s * right_m)
+        return np.asarray(np.minimum(own_m_s, _MOST_IN_A_TURN * slow_m_s))

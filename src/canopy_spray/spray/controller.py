@@ -8,6 +8,7 @@ import numpy as np
 from canopy_spray.base.arrays import Array
 from canopy_spray.spray.arming import Arming, Position
 from canopy_spray.spray.boom import Boom, Landing
+from canopy_spray.spray.canopy_map import Bands
 from canopy_spray.spray.inputs import Holds, Inputs
 from canopy_spray.spray.interlocks import Clock
 from canopy_spray.spray.job import Job
@@ -83,28 +84,34 @@ class Controller:
             return self._command(now_s, self._zeros, self._zeros, holds, None)
 
         landing = self.boom.landing(inputs.motion, now_s)
-        cover, depth_m, camera_holds = self._canopy(landing, now_s)
-        full_l_min = self._full_flow_l_min(landing, depth_m)
-        share = self.settings.dose.share(cover)
+        bands, camera_holds = self._canopy(landing, now_s)
+        full_l_min = self._full_flow_l_min(landing, bands.depth_m)
+        share = self.settings.dose.share(bands.cover)
         wanted_l_min = full_l_min * share
         # A rise acts after the open lag and a fall after the close lag. If opening is the slower,
         # open for either spot; if closing is, only for both.
         valve = self.settings.valve
         rise_leads = (wanted_l_min[0] >= wanted_l_min[1]) == (valve.open_lag_s >= valve.close_lag_s)
-        spot = self._spot(landing, np.where(rise_leads, 0, 1), cover, share, full_l_min)
-        place_m = spot.odom_m if spot.field_m is None else spot.field_m
+        chosen = np.where(rise_leads, 0, 1), np.arange(len(rise_leads))
+        spot, forward = (
+            self._spot(landing, chosen, bands.cover, share, full_l_min),
+            landing.forward[0, 0],
+        )
+        allowance = self.job.allowance(spot.odom_m, forward)
         holds += [
             *camera_holds,
             (Reason.no_spray_zone, self.job.forbidden(landing)),
             (Reason.reversing, spot.speed_m_s < 0),
-            (Reason.already_sprayed, self.job.already_sprayed(place_m, spot.forward)),
-            (Reason.unseen, np.isnan(spot.cover)),
+            (Reason.already_sprayed, allowance == 0),
         ]
-        wanted_l_min = np.where(rise_leads, *wanted_l_min)
-        command = self._command(now_s, wanted_l_min, spot.blanket_l_min, holds, spot)
-        flows_l_min = command.flow_l_min, command.wanted_l_min, spot.blanket_l_min
-        treated = is_treated(*flows_l_min, self.metering.min_l_min)
-        self.job.coverage.note(place_m, spot.forward, treated, inputs.travelled_m)
+        if (is_unseen := np.isnan(spot.cover) & (share[chosen] == 0)).any():
+            holds += inputs.unseen_reasons(self.boom.side, is_unseen, bands.doubt[chosen])
+        full_l_min = spot.blanket_l_min
+        command = self._command(now_s, wanted_l_min[chosen] * allowance, full_l_min, holds, spot)
+        treated = is_treated(
+            command.flow_l_min, command.wanted_l_min, full_l_min, self.metering.min_l_min
+        )
+        self.job.coverage.note(spot.odom_m, forward, allowance * treated, landing.present_m_s)
         return command
 
     def _keep_time(self, now_s: float, steady_s: float) -> None:
@@ -116,13 +123,14 @@ class Controller:
         self.job.use(self._last_total_l_min * open_s / 60, now_s)
         self._last_steady_s = steady_s
 
-    def _canopy(self, landing: Landing, now_s: float) -> tuple[Array, Array, Holds]:
-        usual_depth_m = np.full(landing.centre_m.shape, self.settings.canopy.depth_m or 0.0)
+    def _canopy(self, landing: Landing, now_s: float) -> tuple[Bands, Holds]:
+        shape, inputs = landing.centre_m.shape, self.inputs
+        usual_depth_m = np.full(shape, self.settings.canopy.depth_m or 0.0)
         if self.settings.dose.model == "constant" or self.arming.position == "constant":
-            return np.ones(landing.centre_m.shape), usual_depth_m, []
-        cover, depth_m = self.inputs.map.read(landing, now_s)
-        holds = self.inputs.camera_reasons(self.boom.side, now_s)
-        return cover, np.where(cover > 0, depth_m, usual_depth_m), holds
+            return Bands(np.ones(shape), usual_depth_m, np.zeros(shape)), []
+        cover, depth_m, doubt = inputs.map.read(landing, inputs.travelled_m)
+        bands = Bands(cover, np.where(cover > 0, depth_m, usual_depth_m), doubt)
+        return bands, inputs.camera_reasons(self.boom.side, now_s)
 
     def _full_flow_l_min(self, landing: Landing, depth_m: Array) -> Array:
         swept_m2_min = 60 * self.boom.own_width_m * np.maximum(landing.speed_m_s, 0)
@@ -130,9 +138,13 @@ class Controller:
         return np.asarray(rate_l_m2 * swept_m2_min)
 
     def _spot(
-        self, landing: Landing, lag: Array, cover: Array, share: Array, full_l_min: Array
+        self,
+        landing: Landing,
+        chosen: tuple[Array, Array],
+        cover: Array,
+        share: Array,
+        full_l_min: Array,
     ) -> Spot:
-        chosen = lag, np.arange(len(lag))
         tie = self.inputs.georeference
         # Inside a crown, keep to one lag's spot: swapping would leave gaps in the log and coverage.
         odom_m = np.where(share[0] == share[1], landing.centre_m[0], landing.centre_m[chosen])

@@ -35,6 +35,12 @@ class Dose:
     )
     min_cover: float = parameter(0.1, "Cover under this gets nothing.", within=(0, 1))
     full_cover: float = parameter(0.6, "Cover from this up gets the full rate.", within=(0, 1))
+    when_unsure: str | None = parameter(
+        None,
+        "What a place gets that no camera has seen well; by default `none`. The `full` rate needs "
+        "`zones.boundary`, and every other hold still applies.",
+        choices=("none", "full"),
+    )
 
     def __post_init__(self) -> None:
         rates = ["litres_per_ha", "litres_per_m3"]
@@ -50,8 +56,10 @@ class Dose:
         return per_ground or self.max_litres_per_ground_ha is not None
 
     def share(self, cover: Array) -> Array:
-        """The part of the full rate that a canopy cover gets; none where it is NaN."""
+        """The part of the full rate that a canopy cover gets. NaN is a place that is not known."""
         ramp = (cover - self.min_cover) / (self.full_cover - self.min_cover)
+        if self.when_unsure == "full":
+            ramp = np.fmin(ramp, 1.0)
         return np.asarray(np.minimum(np.fmax(ramp, 0.0), 1.0))
 
     def full_l_m2(self, depth_m: Array, ground_per_plane: "Array | float" = 1.0) -> Array:

@@ -63,7 +63,7 @@ class Source:
 
 
 class CameraSource(Source):
-    """One doubted frame costs nothing, as the map holds earlier ones. A run of them holds flow."""
+    """One unusable frame costs nothing, as the map holds earlier ones. A run of them holds flow."""
 
     def __init__(self, timeout_s: float) -> None:
         super().__init__(StampFaults.of("camera"), timeout_s)
@@ -71,11 +71,11 @@ class CameraSource(Source):
 
     def reset(self) -> None:
         super().reset()
-        self.trusted_s = -math.inf
+        self.working_s = -math.inf
         self.doubt: Reason | None = None
 
-    def doubt_reason(self, now_s: float) -> Reason | None:
-        return self.doubt if now_s - self.trusted_s > self._timeout_s else None
+    def fault(self, now_s: float) -> Reason | None:
+        return self.doubt if now_s - self.working_s > self._timeout_s else None
 
 
 class FixSource(Source):
@@ -149,5 +149,6 @@ def motion_reason(motion: Motion, limits: Limits) -> Reason | None:
     if abs(motion.velocity_m_s) > limits.max_speed_m_s:
         return Reason.too_fast
     if abs(motion.forward_m_s) < limits.min_speed_m_s:
-        return Reason.too_slow
+        is_sideways = abs(motion.velocity_m_s) > 2 * limits.min_speed_m_s
+        return Reason.moving_sideways if is_sideways else Reason.too_slow
     return Reason.reversing if motion.forward_m_s < 0 and not limits.allow_reverse else None

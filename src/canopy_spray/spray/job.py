@@ -1,12 +1,14 @@
 """One job: its tank, its coverage and the ground that it may spray."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
 from canopy_spray.base.arrays import Array
+from canopy_spray.geometry.geodesy import LocalFrame
 from canopy_spray.spray.boom import Boom, Landing
-from canopy_spray.spray.coverage import Coverage
+from canopy_spray.spray.coverage.ledger import Coverage
 from canopy_spray.spray.inputs import Inputs
 from canopy_spray.spray.settings import TICK_S, ControlSettings
 
@@ -20,7 +22,8 @@ class Job:
         self._georeference = inputs.georeference
         self.number = 1
         self.tank_l = self.capacity_l = settings.job.tank_l or math.nan
-        self.coverage = Coverage(boom, settings)
+        self.coverage = Coverage(boom, settings, inputs.georeference)
+        inputs.before_jump = self.coverage.flush
         self._last_flow_s: float | None = None
         self._coverage_frame: int | None = 0  # the count of odometry jumps, or None on the earth
         self.zones = None
@@ -67,13 +70,38 @@ class Job:
             field_m = self._georeference.locate(latitude_deg[placed], longitude_deg[placed])
             forward = np.exp(1j * np.radians(90 - course_deg[placed]))
             self.coverage.mark(nozzles[placed], field_m, forward)
-            self._coverage_frame = None
+            self._coverage_frame, self._georeference.has_unseen_drift = None, True
+
+    def checkpoint(self) -> dict[str, Array]:
+        """Copies of the coverage, as plain arrays. Without a fix it cannot outlast odom."""
+        frame = self._georeference.frame
+        if frame is None:
+            return {}
+        return self.coverage.arrays() | {"origin_deg": np.array(frame.origin_deg)}
+
+    def restore(self, arrays: Mapping[str, Array]) -> bool:
+        """Take back a checkpoint. False, with nothing taken, if it does not fit."""
+        if not arrays:
+            return True
+        tie = self._georeference
+        try:
+            origin_deg = tuple(arrays["origin_deg"].tolist())
+            if tie.frame and tie.frame.origin_deg != origin_deg:
+                return False
+            self.coverage.restore(arrays)
+        except (KeyError, ValueError, IndexError):
+            self.coverage.clear()
+            return False
+        tie.frame = tie.frame or LocalFrame(*origin_deg)
+        self._coverage_frame, tie.has_unseen_drift = None, True
+        return True
 
     def forbidden(self, landing: Landing) -> Array:
         """For each nozzle, whether any of a command's spray could reach a buffer."""
         if self.zones is None:
             return np.zeros(len(self._boom.side), bool)
-        points_m = landing.centre_m[..., None] + landing.forward[..., None] * self._spread_m
+        centre_m, forward = landing.fan or (landing.centre_m[:, None], landing.forward[:, None])
+        points_m = centre_m[..., None] + forward[..., None] * self._spread_m
         field_m = self._georeference.to_field(points_m)
         if not self.zones.is_near(field_m.flat[0]):
             return np.ones(len(self._boom.side), bool)
@@ -83,18 +111,22 @@ class Job:
         # The spots for the two lags are checked, so half the way between them must be clear too.
         needed_m = abs(landing.centre_m[0] - landing.centre_m[1]) / 2 + self._spread_gap_m
         needed_m += abs(landing.speed_m_s[0]) * 2 * TICK_S + _SWERVE_M_S2 / 2 * lag_s**2
-        self._forbidden = clearance_m.min(axis=(0, 2)) < needed_m + _REOPEN_M * self._forbidden
+        needed_m += (
+            abs(np.diff(points_m, axis=1)).max(axis=(0, 1, 3), initial=0) / 2
+        )  # and in a fan
+        self._forbidden = clearance_m.min(axis=(0, 1, 3)) < needed_m + _REOPEN_M * self._forbidden
         return np.asarray(self._forbidden)
 
-    def already_sprayed(self, field_m: Array, forward: complex) -> Array:
+    def allowance(self, odom_m: Array, forward: complex) -> Array:
+        """The share of its dose that each nozzle may give, after what has been sprayed there."""
         # Without a fix, coverage is kept in odom and lasts only as long as odom does.
         frame = None if self._georeference.frame else self._inputs.jumps
         if frame != self._coverage_frame:
             self._coverage_frame = frame
             self.coverage.clear()
         if not self._settings.job.skip_sprayed:
-            return np.zeros(len(field_m), bool)
-        return self.coverage.covered(field_m, forward)
+            return np.ones(len(odom_m))
+        return self.coverage.allowance(odom_m, forward)
 
     def use(self, litres: float, now_s: float) -> None:
         if litres:

@@ -72,6 +72,24 @@ class Nozzles:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TrailerSettings:
+    hitch_x_m: float | None = parameter(
+        None, "How far the hitch is forward of `base_link`.", "m", within=(-15, 15)
+    )
+    drawbar_m: float | None = parameter(
+        None,
+        "From the hitch to the trailer's axle, or 0 for a mounted sprayer. Left out, nozzles over "
+        "2 m behind `base_link` keep clear of zones both as mounted and as trailed.",
+        "m",
+        within=(0, 15),
+    )
+
+    def __post_init__(self) -> None:
+        if (self.hitch_x_m is not None) != bool(self.drawbar_m):
+            raise InputError("a trailer needs both trailer.hitch_x_m and trailer.drawbar_m")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Valve:
     open_lag_s: float = parameter(
         0.1, "From a command to liquid on the canopy.", "s", within=(0, 3)
@@ -155,6 +173,11 @@ class ZoneSettings:
 @dataclass(frozen=True, kw_only=True)
 class JobSettings:
     skip_sprayed: bool = parameter(True, "Leave out what an earlier pass of the job covered.")
+    odom_follows_fix: bool = parameter(
+        False,
+        "Set it if `odom` is made from the GNSS, as a preset's is. The fix can then drift unseen, "
+        "so ground counts as sprayed only where its stated error cannot explain that.",
+    )
     ends_after_h: float = parameter(
         12.0, "After this long without flow, a new job starts.", "h", within=(0.01, 120)
     )
@@ -218,6 +241,7 @@ class ControlTopics:
 class ControlSettings:
     dose: Dose = group(Dose)
     nozzles: Nozzles = group(Nozzles)
+    trailer: TrailerSettings = group(TrailerSettings)
     valve: Valve = group(Valve)
     canopy: Canopy = group(Canopy)
     limits: Limits = group(Limits)
@@ -240,5 +264,9 @@ class ControlSettings:
             raise InputError("dose.model canopy_volume needs canopy.depth_m on each camera")
         if len(self.canopy.row_distance_m) not in (1, 2):
             raise InputError("canopy.row_distance_m needs one value, or the left's and the right's")
+        if self.trailer.hitch_x_m is not None and max(self.nozzles.x_m) > self.trailer.hitch_x_m:
+            raise InputError("a nozzle is ahead of trailer.hitch_x_m; measure both from base_link")
+        if self.dose.when_unsure == "full" and not self.zones.boundary:
+            raise InputError("dose.when_unsure full could spray anywhere; set zones.boundary too")
         if not self.topics.cells:
             raise InputError("topics.cells is empty; name each camera's cells topic")

@@ -1,0 +1,1 @@
+"""What this job has already sprayed."""
