@@ -6,17 +6,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from canopy_spray.base.arrays import Array
-from canopy_spray.geometry.pose import Pose
+from canopy_spray.spray.motion import Motion
 from canopy_spray.spray.settings import TICK_S, ControlSettings
 from canopy_spray.spray.trailer import Trailers
 
 _SAMPLE_SPACING_M = 0.15
 _MAX_SAMPLES = 24
-_SMOOTHING_S = 0.2
-_MAX_ACCELERATION_M_S2 = 4.0
-_MAX_SPEED_GAIN = 0.1  # of the present speed: a poor forecast must not become an overdose
 _MOST_IN_A_TURN = 1.25  # times the rate, on the slow side of a band
 _SLOW_STRIP_M = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """The bands as they move at this moment, when spray from earlier commands is arriving."""
+
+    centre_m: Array
+    forward: complex
+    speed_m_s: Array  # negative backwards
+    turn_rad_s: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,30 +37,10 @@ class Landing:
     forward: Array  # (2, 1)
     height_m: Array  # (nozzles,)
     speed_m_s: Array  # (2, nozzles); negative where a nozzle moves against the vehicle
-    present_m_s: Array  # (nozzles,); measured, and negative backwards
+    present: Sweep
     # Where a trailer leaves doubt, each place and direction that the boom may have: a fan of
     # (2, places, nozzles) and (2, places, 1), in which neighbours are next to each other.
     fan: tuple[Array, Array] | None = None
-
-
-class Motion:
-    """The newest pose, with its velocity and a smoothed acceleration as forward + i left.
-
-    In that frame a steady turn has no acceleration, so the smoothing does not delay it.
-    """
-
-    def __init__(self, pose: Pose, before: "Motion | None" = None) -> None:
-        self.pose = pose
-        self.forward = complex(math.cos(pose.heading_rad), math.sin(pose.heading_rad))
-        self.velocity_m_s = complex(pose.velocity_m_s[0], pose.velocity_m_s[1]) / self.forward
-        self.forward_m_s = self.velocity_m_s.real
-        self.acceleration_m_s2 = 0j
-        if before:
-            step_s = pose.stamp_s - before.pose.stamp_s
-            change_m_s = self.velocity_m_s - before.velocity_m_s
-            if abs(change_m_s) < _MAX_ACCELERATION_M_S2 * step_s + 0.3:
-                kept_m_s = before.acceleration_m_s2 * _SMOOTHING_S
-                self.acceleration_m_s2 = (kept_m_s + change_m_s) / (_SMOOTHING_S + step_s)
 
 
 def _shared_out(middles_m: Array, widths_m: Array, sides: Array) -> Array:
@@ -76,7 +63,7 @@ class Boom:
         # Sideways spray is placed where it meets the row; leftward is positive.
         self.throw_m = np.where(self.down, 0, face_y_m - self._mount_m[1])
         # A command stands for a whole tick, so it aims at the middle of it.
-        self._lags_s = np.array([[valve.open_lag_s], [valve.close_lag_s]]) + TICK_S / 2
+        self._lags_s = np.array([[valve.open_lag_s], [valve.close_lag_s], [0]]) + TICK_S / 2
         count = min(math.ceil(self.width_m.max() / _SAMPLE_SPACING_M) + 1, _MAX_SAMPLES)
         self.across_m = self.width_m[:, None] * ((np.arange(count) + 0.5) / count - 0.5)
 
@@ -97,46 +84,27 @@ class Boom:
         )
 
     def landing(self, motion: Motion, now_s: float) -> Landing:
+        """Worked out for both lags, and for none."""
         pose = motion.pose
-        ahead_s = self._lags_s + (now_s - pose.stamp_s)
-        yaw_rad_s = pose.spin_rad_s[2]
-        half_turn = np.exp(0.5j * yaw_rad_s * ahead_s)
-        turn = half_turn * half_turn
+        base_m, turn, speed_m_s, turn_rad_s = motion.forecast(self._lags_s + (now_s - pose.stamp_s))
         x_m, y_m, z_m = pose.rotation @ self._mount_m
         arm_m = x_m + 1j * y_m + 1j * motion.forward * self.throw_m
-        # Braking ends at a standstill.
-        way, acceleration_m_s2 = math.copysign(1, motion.forward_m_s), motion.acceleration_m_s2
-        stop_s = abs(motion.forward_m_s) / max(-way * acceleration_m_s2.real, 1e-9)
-        moving_s = np.minimum(ahead_s, stop_s) if motion.forward_m_s else ahead_s
-        mean_m_s = motion.velocity_m_s + acceleration_m_s2 / 2 * ahead_s
-        along_m = (motion.forward_m_s + acceleration_m_s2.real / 2 * moving_s) * moving_s
-        travel_m = along_m + 1j * mean_m_s.imag * ahead_s
-        base_m = pose.xy_m + travel_m * motion.forward * half_turn  # along the arc's chord
         centre_m, forward, fan = base_m + arm_m * turn, motion.forward * turn, None
-        gain_m_s = way * acceleration_m_s2.real * moving_s
-        gain_m_s = np.minimum(gain_m_s, _MAX_SPEED_GAIN * abs(motion.forward_m_s))
-        speed_m_s, turn_rad_s = motion.forward_m_s + way * gain_m_s, yaw_rad_s
         if trailers := self.trailers:
             bend = trailers.bend(base_m, forward)[..., None]
             hitch_m = (base_m + forward * trailers.hitch_x_m)[:, None]
-            swung_m, pointing = (
-                hitch_m + (centre_m[:, None] - hitch_m) * bend,
-                forward[:, None] * bend,
-            )
-            centre_m, forward, fan = (
-                swung_m[:, 0],
-                pointing[:, 0],
-                (swung_m[:, 1:], pointing[:, 1:]),
-            )
+            swung_m = hitch_m + (centre_m[:, None] - hitch_m) * bend
+            pointing = forward[:, None] * bend
+            centre_m, forward = swung_m[:, 0], pointing[:, 0]
+            fan = swung_m[:2, 1:], pointing[:2, 1:]
             if trailers.is_declared:
-                speed_m_s, turn_rad_s = trailers.motion(speed_m_s, yaw_rad_s, bend[:, 0])
-        sweep_m_s = self._sweep_m_s(way * speed_m_s, way * turn_rad_s)
-        present_m_s = motion.forward_m_s - yaw_rad_s * self._mount_m[1]
-        return Landing(centre_m, forward, pose.position_m[2] + z_m, sweep_m_s, present_m_s, fan)
-
-    def _sweep_m_s(self, speed_m_s: Array, turn_rad_s: "Array | float") -> Array:
-        """Each nozzle's own speed, less where a turn would overdose the slow side of its band."""
+                speed_m_s, turn_rad_s = trailers.motion(speed_m_s, turn_rad_s, bend[:, 0])
         own_m_s = speed_m_s - turn_rad_s * self._mount_m[1]
-        left_m, right_m = self._edges_y_m
-        slow_m_s = speed_m_s - np.maximum(turn_rad_s * left_m, turn_rad_s * right_m)
-        return np.asarray(np.minimum(own_m_s, _MOST_IN_A_TURN * slow_m_s))
+        present = Sweep(centre_m[2], forward[2, 0], own_m_s[2], turn_rad_s[2, 0])
+        # Less, where the slow side of a band would be overdosed, whether or not the turn changes.
+        way = math.copysign(1, motion.forward_m_s)
+        turns_rad_s = np.array([turn_rad_s, turn_rad_s[[2] * 3]])
+        edges_m_s = way * (speed_m_s - turns_rad_s * self._edges_y_m[:, None, None])
+        dosed_m_s = np.minimum(way * own_m_s, _MOST_IN_A_TURN * edges_m_s.min(axis=(0, 1)))
+        height_m = pose.position_m[2] + z_m
+        return Landing(centre_m[:2], forward[:2], height_m, dosed_m_s[:2], present, fan)

@@ -1,7 +1,7 @@
 """Tick to flow."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -82,22 +82,16 @@ class Controller:
         holds: Holds = [(held or (Reason.tank_empty if self.job.tank_l <= 0 else None), True)]
         if lost or inputs.motion is None:
             return self._command(now_s, self._zeros, self._zeros, holds, None)
+        return self._dose(self.boom.landing(inputs.motion, now_s), holds, now_s)
 
-        landing = self.boom.landing(inputs.motion, now_s)
+    def _dose(self, landing: Landing, holds: Holds, now_s: float) -> Command:
         bands, camera_holds = self._canopy(landing, now_s)
         full_l_min = self._full_flow_l_min(landing, bands.depth_m)
         share = self.settings.dose.share(bands.cover)
         wanted_l_min = full_l_min * share
-        # A rise acts after the open lag and a fall after the close lag. If opening is the slower,
-        # open for either spot; if closing is, only for both.
-        valve = self.settings.valve
-        rise_leads = (wanted_l_min[0] >= wanted_l_min[1]) == (valve.open_lag_s >= valve.close_lag_s)
-        chosen = np.where(rise_leads, 0, 1), np.arange(len(rise_leads))
-        spot, forward = (
-            self._spot(landing, chosen, bands.cover, share, full_l_min),
-            landing.forward[0, 0],
-        )
-        allowance = self.job.allowance(spot.odom_m, forward)
+        chosen = self._leading_lag(wanted_l_min)
+        spot = self._spot(landing, chosen, bands.cover, share, full_l_min)
+        allowance = self.job.allowance(spot.odom_m, landing.forward[0, 0])
         holds += [
             *camera_holds,
             (Reason.no_spray_zone, self.job.forbidden(landing)),
@@ -105,14 +99,26 @@ class Controller:
             (Reason.already_sprayed, allowance == 0),
         ]
         if (is_unseen := np.isnan(spot.cover) & (share[chosen] == 0)).any():
-            holds += inputs.unseen_reasons(self.boom.side, is_unseen, bands.doubt[chosen])
-        full_l_min = spot.blanket_l_min
+            holds += self.inputs.unseen_reasons(self.boom.side, is_unseen, bands.doubt[chosen])
+        # Over partly sprayed ground the full rate is what is left, so that it comes in pulses too.
+        full_l_min = spot.blanket_l_min * np.where(allowance > 0, allowance, 1)
+        spot = replace(spot, blanket_l_min=full_l_min)
         command = self._command(now_s, wanted_l_min[chosen] * allowance, full_l_min, holds, spot)
         treated = is_treated(
             command.flow_l_min, command.wanted_l_min, full_l_min, self.metering.min_l_min
         )
-        self.job.coverage.note(spot.odom_m, forward, allowance * treated, landing.present_m_s)
+        self.job.coverage.note(landing.present, treated * allowance * spot.speed_m_s)
         return command
+
+    def _leading_lag(self, wanted_l_min: Array) -> tuple[Array, Array]:
+        """An index of the lag whose spot each nozzle obeys.
+
+        A rise acts after the open lag and a fall after the close lag. If opening is the slower,
+        open for either spot; if closing is, only for both.
+        """
+        valve = self.settings.valve
+        rise_leads = (wanted_l_min[0] >= wanted_l_min[1]) == (valve.open_lag_s >= valve.close_lag_s)
+        return np.where(rise_leads, 0, 1), np.arange(len(rise_leads))
 
     def _keep_time(self, now_s: float, steady_s: float) -> None:
         if self._clock.jumped(now_s, steady_s):

@@ -9,7 +9,7 @@ from canopy_spray.base.arrays import Array
 from canopy_spray.canopy.cells import Doubt
 from canopy_spray.geometry.georeference import Fix, Georeference
 from canopy_spray.geometry.pose import Pose
-from canopy_spray.spray.boom import Boom, Motion
+from canopy_spray.spray.boom import Boom
 from canopy_spray.spray.canopy_map import CanopyMap, Moment
 from canopy_spray.spray.interlocks import (
     CameraSource,
@@ -19,6 +19,7 @@ from canopy_spray.spray.interlocks import (
     StampFaults,
     motion_reason,
 )
+from canopy_spray.spray.motion import Motion
 from canopy_spray.spray.reasons import Reason
 from canopy_spray.spray.settings import ControlSettings, ControlTopics
 

@@ -6,7 +6,7 @@ from statistics import median
 from typing import NamedTuple
 
 from canopy_spray.geometry.pose import Pose
-from canopy_spray.spray.boom import Motion
+from canopy_spray.spray.motion import Motion
 from canopy_spray.spray.reasons import Reason
 from canopy_spray.spray.settings import Limits
 

@@ -111,9 +111,8 @@ class Job:
         # The spots for the two lags are checked, so half the way between them must be clear too.
         needed_m = abs(landing.centre_m[0] - landing.centre_m[1]) / 2 + self._spread_gap_m
         needed_m += abs(landing.speed_m_s[0]) * 2 * TICK_S + _SWERVE_M_S2 / 2 * lag_s**2
-        needed_m += (
-            abs(np.diff(points_m, axis=1)).max(axis=(0, 1, 3), initial=0) / 2
-        )  # and in a fan
+        between_trailers_m = abs(np.diff(points_m, axis=1)).max(axis=(0, 1, 3), initial=0)
+        needed_m += between_trailers_m / 2
         self._forbidden = clearance_m.min(axis=(0, 1, 3)) < needed_m + _REOPEN_M * self._forbidden
         return np.asarray(self._forbidden)
 

@@ -49,7 +49,7 @@ class Trailers:
         bend_rad = np.minimum(np.maximum(np.angle(pull_m), -_MOST_RAD), _MOST_RAD)
         return np.asarray(np.exp(1j * bend_rad * (self._drawbar_m > 0)))
 
-    def motion(self, speed_m_s: Array, yaw_rad_s: float, bend: Array) -> tuple[Array, Array]:
+    def motion(self, speed_m_s: Array, yaw_rad_s: Array, bend: Array) -> tuple[Array, Array]:
         """The first trailer's speed and turn rate, from the tractor's."""
         hitch_m_s = (speed_m_s + 1j * yaw_rad_s * self.hitch_x_m) / bend
         return hitch_m_s.real, hitch_m_s.imag / self._drawbar_m[0]

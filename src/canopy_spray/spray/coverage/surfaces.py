@@ -22,7 +22,8 @@ class GroundDose:
         self.tiles = Tiles(np.uint8, 32)
         count = int(width_m.max() / (0.7 * CELL_M)) + 1
         shares = (np.arange(count) + 0.5) / count - 0.5
-        self._across_m = 1j * width_m[:, None] * shares
+        self.left_m = width_m[:, None] * shares
+        self._across_m = 1j * self.left_m
         apart_m = abs(self._across_m[:, :, None] - self._across_m[:, None])
         inside = apart_m <= _WINDOW_M / 2
         # Over a whole window even at a band's edge, but no wider than the band.
@@ -71,6 +72,7 @@ class WallDose:
         heights_m = height_m[:, None] + width_m[:, None] * (np.arange(5) - 2) / 5
         slices = (heights_m - low_m) / (high_m - low_m) * _SLICES
         self._bits = (1 << slices.astype(np.int64)).astype(np.uint32)
+        self.left_m = np.zeros(heights_m.shape)
         # Marks take every slice between those that are sampled.
         self._bands = (2 * self._bits[:, -1].astype(np.int64) - self._bits[:, 0]).astype(np.uint32)
         # Along the line of fire.
