@@ -1,6 +1,7 @@
 """A controller on a vehicle that follows a script, with perfect cameras and real valve lags."""
 
 import cmath
+import json
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -75,6 +76,9 @@ class Drive:
     odom_turn: complex = 1  # from odom to east and north
     odom_origin_m: complex = 0j
     has_fix: bool = False
+    fix_error_m: float = 0.0  # as the receiver states it
+    drift_m_s: complex = 0j  # in odom, on top of the speed along the heading
+    camera_ahead_m: float = 0.0
     ticks: int = 0
     silent: set = field(default_factory=set)
 
@@ -91,7 +95,7 @@ class Drive:
 
     def pose(self, **changes):
         speed_m_s, yaw_rad_s = self._motion
-        velocity = cmath.rect(speed_m_s, self.heading_rad)
+        velocity = cmath.rect(speed_m_s, self.heading_rad) + self.drift_m_s
         values = {
             "stamp_s": self.now_s,
             "position_m": np.array([self.place_m.real, self.place_m.imag, self.height_m]),
@@ -103,17 +107,20 @@ class Drive:
 
     def fix(self, **changes):
         on_earth_m = self.odom_origin_m + self.place_m * self.odom_turn
-        return Fix(self.now_s, *EARTH.to_degrees(on_earth_m), **changes)
+        return Fix(
+            self.now_s, *EARTH.to_degrees(on_earth_m), **{"error_m": self.fix_error_m} | changes
+        )
 
     def cells(self, side):
+        forward = cmath.rect(1, self.heading_rad)
+        camera_m = self.place_m + forward * self.camera_ahead_m
         if not side:
-            corner_m = np.round(self.place_m * 5) / 5
+            corner_m = np.round(camera_m * 5) / 5
             steps_m = (np.arange(-20, 20) + 0.5) * 0.2
             place_m = corner_m + steps_m + 1j * steps_m[:, None]
             return cells_at(place_m, np.zeros(place_m.shape), 0j, 0.2, self.cover, self.depth_m)
-        forward = cmath.rect(1, self.heading_rad)
         along_m, height_m = np.meshgrid(np.arange(0.05, 3, 0.1), np.arange(0.05, 2.5, 0.1))
-        place_m = self.place_m + forward * (along_m + 1.5j * side)
+        place_m = camera_m + forward * (along_m + 1.5j * side)
         return cells_at(place_m, height_m, -1j * side * forward, 0.1, self.cover, self.depth_m)
 
     def go(self, seconds, speed_m_s=2.0, yaw_rad_s=0.0):
@@ -125,6 +132,7 @@ class Drive:
             self.ticks += 1
             turn_rad = yaw_rad_s * TICK_S
             self.place_m += cmath.rect(speed_m_s * TICK_S, self.heading_rad + turn_rad / 2)
+            self.place_m += self.drift_m_s * TICK_S
             self.heading_rad += turn_rad
             if "odom" not in self.silent:
                 self.inputs.add_pose(self.pose(), self.now_s)
@@ -139,6 +147,12 @@ class Drive:
             self.commands.append(self.controller.tick(self.now_s))
             self.track.append((self.place_m, cmath.rect(1, self.heading_rad)))
         return self.commands[-1]
+
+    def change_speed(self, to_m_s, at_m_s2=2.0):
+        from_m_s = self._motion[0]
+        ticks = round(abs(to_m_s - from_m_s) / at_m_s2 / TICK_S)
+        for speed_m_s in np.linspace(from_m_s, to_m_s, ticks):
+            self.go(TICK_S, speed_m_s)
 
     def u_turn(self, radius_m, speed_m_s=2.0):
         """To the left; a negative radius turns right."""
@@ -180,3 +194,19 @@ def refusal_to_arm(controller, now_s):
     except ArmingError as refusal:
         return refusal.reason.name
     return ""
+
+
+def degrees(place_m):
+    return list(EARTH.to_degrees(place_m))[::-1]
+
+
+def rectangle(west_m, south_m, east_m, north_m):
+    corners = [(west_m, south_m), (east_m, south_m), (east_m, north_m), (west_m, north_m)]
+    ring = [degrees(complex(*corner)) for corner in [*corners, corners[0]]]
+    return {"type": "Polygon", "coordinates": [ring]}
+
+
+def geojson(path, geometry, **properties):
+    feature = {"type": "Feature", "geometry": geometry, "properties": properties}
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": [feature]}))
+    return path

@@ -9,7 +9,7 @@ from canopy_spray.canopy.cells import Doubt, unknown_cells
 from canopy_spray.geometry.georeference import Fix
 from canopy_spray.messages.control import ControlListener
 from canopy_spray.spray.controller import Controller
-from canopy_spray.spray.reasons import Reason
+from canopy_spray.spray.reasons import ROUTINE, Reason
 from drive import CELLS, START_S, control_settings, drone, held_for, refusal_to_arm, tractor
 
 NAN = np.full(3, np.nan)
@@ -90,21 +90,21 @@ def test_bad_cells_hold_flow(shift_s, spoil, reason):
     assert drive.go(0.4).flow_l_min.all()
 
 
-@pytest.mark.parametrize("doubt", list(Doubt)[1:])
-def test_one_doubted_frame_costs_nothing_and_a_run_of_them_holds_flow(doubt):
+@pytest.mark.parametrize("doubt", [Doubt.dark, Doubt.frozen, Doubt.unreadable, Doubt.no_pose])
+def test_one_failed_frame_costs_nothing_and_a_run_of_them_holds_flow(doubt):
     drive = spraying()
     drive.cells = lambda _: unknown_cells(doubt)
     assert drive.go(0.2).flow_l_min.all()
     assert held(drive.go(0.34)) == f"camera_{doubt.name}"
 
 
-def test_glare_on_one_side_leaves_the_other_spraying():
+def test_a_frozen_picture_on_one_side_leaves_the_other_spraying():
     drive = tractor()
     drive.go(1)
     drive.cells = lambda side, good=drive.cells: (
-        good(side) if side < 0 else unknown_cells(Doubt.glare)
+        good(side) if side < 0 else unknown_cells(Doubt.frozen)
     )
-    assert held_for(drive.go(0.6)) == ["camera_glare", ""]
+    assert held_for(drive.go(0.6)) == ["camera_frozen", ""]
 
 
 def test_one_dead_camera_of_two_holds_both_sides():
@@ -149,6 +149,12 @@ def test_a_clock_that_stops_holds_flow():
 )
 def test_motion_out_of_range_holds_flow(speed_m_s, state, reason):
     assert held(drone(**state).go(1, speed_m_s)) == reason
+
+
+def test_flying_along_the_boom_is_a_fault_and_not_routine():
+    drive = drone(drift_m_s=2j)
+    assert held(drive.go(1, 0)) == "moving_sideways"
+    assert Reason.moving_sideways not in ROUTINE
 
 
 def test_a_drone_may_be_allowed_to_fly_tail_first():

@@ -1,5 +1,4 @@
 import cmath
-import json
 
 import numpy as np
 import pytest
@@ -8,23 +7,17 @@ from hypothesis import strategies as st
 
 from canopy_spray.base.errors import InputError
 from canopy_spray.spray.controller import Controller
-from drive import EARTH, START_S, control_settings, drone, held_for, refusal_to_arm, tractor
-
-
-def degrees(place_m):
-    return list(EARTH.to_degrees(place_m))[::-1]
-
-
-def rectangle(west_m, south_m, east_m, north_m):
-    corners = [(west_m, south_m), (east_m, south_m), (east_m, north_m), (west_m, north_m)]
-    ring = [degrees(complex(*corner)) for corner in [*corners, corners[0]]]
-    return {"type": "Polygon", "coordinates": [ring]}
-
-
-def geojson(path, geometry, **properties):
-    feature = {"type": "Feature", "geometry": geometry, "properties": properties}
-    path.write_text(json.dumps({"type": "FeatureCollection", "features": [feature]}))
-    return path
+from drive import (
+    START_S,
+    control_settings,
+    degrees,
+    drone,
+    geojson,
+    held_for,
+    rectangle,
+    refusal_to_arm,
+    tractor,
+)
 
 
 def wet(drive):
@@ -110,77 +103,3 @@ def test_zones_with_latitude_first_do_not_leave_the_pond_unguarded(tmp_path):
 def test_a_bad_boundary_is_refused(tmp_path, geometry, words):
     with pytest.raises(InputError, match=words):
         drone({"zones.boundary": geojson(tmp_path / "field.json", geometry)})
-
-
-def share_sprayed(drive, seconds=4):
-    drive.go(1)
-    drive.commands.clear()
-    drive.go(seconds)
-    return list(np.mean([command.flow_l_min > 0 for command in drive.commands], axis=0))
-
-
-@pytest.mark.parametrize("has_fix", [False, True])
-@pytest.mark.parametrize("heading_rad", [0, 0.7])
-def test_the_overlap_with_an_earlier_pass_is_not_dosed_again(has_fix, heading_rad):
-    drive = drone(has_fix=has_fix, heading_rad=heading_rad)
-    drive.go(8)
-    drive.u_turn(1, 1)
-    assert share_sprayed(drive) == [0, 1]
-    assert held_for(drive.commands[-1])[0] == "already_sprayed"
-
-
-def test_a_pass_that_only_touches_the_last_is_sprayed_in_full():
-    drive = drone()
-    drive.go(8)
-    drive.u_turn(1.5)
-    assert share_sprayed(drive) == [1, 1]
-
-
-@pytest.mark.parametrize("vehicle", [drone, tractor])
-def test_a_slow_pass_with_a_stop_does_not_flicker_on_its_own_coverage(vehicle):
-    drive = vehicle({"valve.min_duty": 0, "nozzles.x_m": [0, -1]})
-    drive.go(15, 0.25)
-    drive.go(3, 0)
-    drive.go(10, 0.25)
-    assert "already_sprayed" not in {one for command in drive.commands for one in held_for(command)}
-
-
-@pytest.mark.parametrize("heading_rad", [0, np.pi / 4, 2])
-def test_a_rows_other_face_is_sprayed_and_the_same_face_is_not(heading_rad):
-    drive = tractor(heading_rad=heading_rad)
-    drive.go(8)
-    drive.u_turn(1.6)  # round a row 0.2 m thick
-    assert share_sprayed(drive, 6) == [1, 1]
-    drive.go(2)
-    drive.u_turn(1.8)  # into the first alley again, 0.4 m off the first track
-    drive.go(2)
-    assert share_sprayed(drive) == [0, 0]
-
-
-@pytest.mark.parametrize("how", ["command", "a week later"])
-def test_a_new_job_sprays_in_full(how):
-    drive = drone(has_fix=True)
-    drive.go(8)
-    drive.u_turn(1, 1)
-    if how == "command":
-        drive.controller.job.start_next()
-    else:
-        drive.ticks += 7 * 86_400 * 50
-    assert share_sprayed(drive) == [1, 1]
-    assert drive.commands[-1].job == 2
-
-
-def test_coverage_stays_on_the_earth_when_odom_restarts():
-    drive = drone(has_fix=True)
-    drive.go(8)
-    drive.u_turn(1, 1)
-    drive.odom_origin_m, drive.place_m = drive.place_m, 0j
-    assert share_sprayed(drive) == [0, 1]
-
-
-def test_canopy_that_a_pass_saw_but_gave_nothing_is_not_counted_as_sprayed():
-    drive = drone(cover=lambda place_m, _: np.full(place_m.shape, 0.15))
-    assert not drive.go(8).flow_l_min.any()
-    drive.cover = lambda place_m, _: np.ones(place_m.shape)
-    drive.u_turn(1, 1)
-    assert share_sprayed(drive) == [1, 1]

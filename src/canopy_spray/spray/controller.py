@@ -91,7 +91,9 @@ class Controller:
         wanted_l_min = full_l_min * share
         chosen = self._leading_lag(wanted_l_min)
         spot = self._spot(landing, chosen, bands.cover, share, full_l_min)
-        allowance = self.job.allowance(spot.odom_m, landing.forward[0, 0])
+        is_rocking = self.inputs.motion and self.inputs.motion.is_rocking
+        reached_m = landing.present.centre_m if is_rocking else spot.odom_m
+        allowance = self.job.allowance(reached_m, landing.forward[0, 0])
         holds += [
             *camera_holds,
             (Reason.no_spray_zone, self.job.forbidden(landing)),

@@ -11,6 +11,7 @@ _SMOOTHING_S = 0.2
 _MAX_ACCELERATION_M_S2 = 4.0
 _YAW_SMOOTHING_S = 0.03
 _MAX_YAW_RAD_S2 = 5.0
+_MOVING_M_S, _ROCKING_S = 0.1, 2.0
 _MAX_SPEED_GAIN = 0.1  # of the present speed: a poor forecast must not become an overdose
 
 
@@ -26,7 +27,9 @@ class Motion:
         self.velocity_m_s = complex(pose.velocity_m_s[0], pose.velocity_m_s[1]) / self.forward
         self.forward_m_s = self.velocity_m_s.real
         self.acceleration_m_s2, self.yaw_rad_s2 = 0j, 0.0
+        self._way, self._reversed_s = 0.0, (-math.inf, -math.inf)
         if before:
+            self._way, self._reversed_s = before._way, before._reversed_s
             step_s = pose.stamp_s - before.pose.stamp_s
             change_m_s = self.velocity_m_s - before.velocity_m_s
             if abs(change_m_s) < _MAX_ACCELERATION_M_S2 * step_s + 0.3:
@@ -36,6 +39,15 @@ class Motion:
             if abs(change_rad_s) < _MAX_YAW_RAD_S2 * step_s + 0.1:
                 kept_rad_s = before.yaw_rad_s2 * _YAW_SMOOTHING_S
                 self.yaw_rad_s2 = (kept_rad_s + change_rad_s) / (_YAW_SMOOTHING_S + step_s)
+        if abs(self.forward_m_s) > _MOVING_M_S:
+            if self._way * self.forward_m_s < 0:
+                self._reversed_s = self._reversed_s[1], pose.stamp_s
+            self._way = self.forward_m_s
+
+    @property
+    def is_rocking(self) -> bool:
+        """Back and forth so quickly that it may never reach the place that is forecast."""
+        return self.pose.stamp_s - self._reversed_s[0] < _ROCKING_S
 
     def forecast(self, ahead_s: Array) -> tuple[Array, Array, Array, Array]:
         """The place, the turn since the pose, the forward speed and the turn rate."""

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from canopy_spray.spray.controller import Command, Controller
 from canopy_spray.spray.reasons import ROUTINE, Reason
 from canopy_spray.spray.settings import TICK_S
@@ -20,7 +22,7 @@ class Status:
         self.under_dosing = False
         self.shortfall_l = 0.0
         self._partial: Reason | None = None
-        self._partial_s = self._short_s = -math.inf
+        self._partial_s = self._short_s = self._unsure_s = -math.inf
 
     def update(self, command: Command, steady_s: float) -> None:
         held = set(filter(None, command.reasons))
@@ -39,10 +41,14 @@ class Status:
         if is_short or self._controller.metering.is_pulsing:
             self._short_s = steady_s
         self.under_dosing = steady_s - self._short_s < _LINGER_S
+        if command.spot and command.flow_l_min[np.isnan(command.spot.cover)].any():
+            self._unsure_s = steady_s
         if self.reason:
             self.text = f"spray {'part ' if self._partial else ''}held: {self.reason}"
         elif self.under_dosing:
             self.text = "spray under-dosing"
+        elif steady_s - self._unsure_s < _LINGER_S:
+            self.text = "spray on: full rate, as the camera is unsure"
         else:
             constant = self._controller.arming.position == "constant"
             self.text = "spray on: constant rate" if constant else "spray on"
