@@ -5,6 +5,7 @@
 /**/vehicle_odometry:
   ros__parameters:
     preset: dji
+    fix_error_m: 1.0                    # 0.05 with RTK
 
 /**/aerial_canopy:
   ros__parameters:

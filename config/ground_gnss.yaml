@@ -40,6 +40,7 @@
       width_m: 0.5
       iso_size: blue
       pressure_bar: 8.0
+    # trailer: {hitch_x_m: -1.0, drawbar_m: 3.0}  # if trailed; x_m is then with the rig straight
     valve: {open_lag_s: 0.15, close_lag_s: 0.1}
     limits: {max_speed_m_s: 2.5}
     plan: {speed_m_s: 1.5}

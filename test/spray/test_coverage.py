@@ -153,8 +153,9 @@ def test_a_face_is_guarded_from_the_other_sides_nozzle_at_nearly_its_height():
     assert share_sprayed(drive) == [0, 0]
 
 
-def test_a_fix_that_drifts_within_its_stated_error_shuts_no_fresh_lane():
-    drive = drone(has_fix=True, fix_error_m=1.5)
+@pytest.mark.parametrize("stated_m", [1.5, 0])
+def test_a_fix_that_drifts_against_odometry_shuts_no_fresh_lane(stated_m):
+    drive = drone(has_fix=True, fix_error_m=stated_m)
     drive.go(15)
 
     def drift():

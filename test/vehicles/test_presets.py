@@ -51,6 +51,13 @@ def test_a_pose_survives_the_trip_through_odometry():
         assert getattr(back, name) == pytest.approx(value)
 
 
+@pytest.mark.parametrize(("values", "error_m"), [({}, 1.0), ({"fix_error_m": 0.05}, 0.05)])
+def test_a_dji_fix_is_not_taken_for_exact(values, error_m):
+    preset = Preset("dji", **values)
+    preset.fix("gps_position_fused", 0, 0j)
+    assert preset.fixes[-1].error_m == error_m
+
+
 def fly_mavros(surface_m, altitude_m=lambda _: 6.0, seconds=30, until_s=99):
     """North at 3 m/s. Gives the distance flown and the pose at each step."""
     preset, pitch_rad = Preset("mavros"), 0.2

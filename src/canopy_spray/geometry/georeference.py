@@ -107,7 +107,8 @@ class Georeference:
         Odometry that owes nothing to the fix shows that. Otherwise it is the fix's stated error.
         """
         shown_m = math.dist(*self._corners_m)
-        return self.error_m if self.has_unseen_drift else min(shown_m, 2 * self.error_m)
+        most_m = 2 * (self.error_m or _JUMP_M)  # a receiver that states no error drifts too
+        return self.error_m if self.has_unseen_drift else min(shown_m, most_m)
 
     def _disagree(self, gap_m: complex, moved_m: float) -> None:
         self._disagreement_m += gap_m

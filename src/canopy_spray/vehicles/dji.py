@@ -68,7 +68,9 @@ class Dji(Vehicle):
         self._on_pose(self._ground.above_ground(pose, now_s), now_s)
 
     def _fix(self, message: Any, now_s: float) -> None:
-        fix = replace(reading.read_fix(message), has_fix=self._good_signal)
+        fix = reading.read_fix(message)
+        error_m = fix.error_m or self.settings.fix_error_m
+        fix = replace(fix, has_fix=self._good_signal, error_m=error_m)
         if (place_m := self._place_m(fix)) is not None and self._stamp_s is not None:
             here_m = self._position_m + self._velocity_m_s * (fix.stamp_s - self._stamp_s)
             gap_m = place_m - complex(here_m[0], here_m[1])

@@ -45,6 +45,12 @@ class VehicleSettings:
     antenna_m: tuple[float, ...] = parameter(
         (0.0, 0.0, 0.0), "`gnss`: the antenna from `base_link`.", "m", length=3, within=(-15, 15)
     )
+    fix_error_m: float = parameter(
+        1.0,
+        "`dji`: one standard deviation of its position, which it does not state; 0.05 with RTK.",
+        "m",
+        within=(0.01, 10),
+    )
     height: HeightSettings = group(HeightSettings)
     topics: VehicleTopics = group(VehicleTopics)
 
