@@ -76,6 +76,7 @@ class Drive:
     odom_turn: complex = 1  # from odom to east and north
     odom_origin_m: complex = 0j
     has_fix: bool = False
+    facing_known: bool = True
     fix_error_m: float = 0.0  # as the receiver states it
     drift_m_s: complex = 0j  # in odom, on top of the speed along the heading
     camera_ahead_m: float = 0.0
@@ -102,6 +103,7 @@ class Drive:
             "rotation": rotations.from_rpy(self.roll_rad, 0, self.heading_rad),
             "velocity_m_s": np.array([velocity.real, velocity.imag, 0]),
             "spin_rad_s": np.array([0, 0, yaw_rad_s]),
+            "facing_known": self.facing_known,
         }
         return Pose(**values | changes)
 

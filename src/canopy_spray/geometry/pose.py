@@ -28,6 +28,7 @@ class Pose:
     velocity_m_s: Array  # in odom
     spin_rad_s: Array  # in odom
     height_known: bool = True
+    facing_known: bool = True  # if not, it may be half a turn out, with left and right swapped
 
     @property
     def is_finite(self) -> bool:
@@ -59,6 +60,7 @@ class Pose:
             self.velocity_m_s,
             self.spin_rad_s,
             self.height_known,
+            self.facing_known,
         )
 
     def jumps_from(self, before: "Pose") -> bool:
@@ -108,4 +110,5 @@ class PoseHistory:
             after.velocity_m_s,
             after.spin_rad_s,
             before.height_known and after.height_known,
+            before.facing_known and after.facing_known,
         )

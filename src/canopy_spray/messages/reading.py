@@ -21,6 +21,7 @@ CAMERA_INFO, CLOUD = "sensor_msgs/msg/CameraInfo", "sensor_msgs/msg/PointCloud2"
 VECTOR, QUATERNION = "geometry_msgs/msg/Vector3Stamped", "geometry_msgs/msg/QuaternionStamped"
 POINT_FIELD_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
 UNKNOWN_HEIGHT_M2 = 1e9  # as the variance of z; over the 1e6 that planar odometry often gives
+UNKNOWN_FACING_RAD2 = math.pi**2  # as the variance of yaw
 _OPTIONAL_CELL_FIELDS = {"weight": 1, "doubt": 0, "depth": np.nan}
 
 
@@ -66,6 +67,7 @@ def read_pose(odometry: Any) -> Pose:
         rotation @ xyz(twist.linear),
         rotation @ xyz(twist.angular),
         bool(odometry.pose.covariance[14] != UNKNOWN_HEIGHT_M2),
+        bool(odometry.pose.covariance[35] != UNKNOWN_FACING_RAD2),
     )
 
 

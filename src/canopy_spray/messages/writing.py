@@ -15,6 +15,7 @@ from canopy_spray.messages.reading import (
     IMAGE,
     ODOMETRY,
     POINT_FIELD_TYPES,
+    UNKNOWN_FACING_RAD2,
     UNKNOWN_HEIGHT_M2,
 )
 
@@ -88,6 +89,7 @@ class Messages:
     def odometry(self, header: Any, pose: Pose) -> Any:
         covariance = np.zeros(36)
         covariance[14] = 0 if pose.height_known else UNKNOWN_HEIGHT_M2
+        covariance[35] = 0 if pose.facing_known else UNKNOWN_FACING_RAD2
         place = self._make(
             "geometry_msgs/msg/Pose",
             position=self.geometry("Point", pose.position_m),

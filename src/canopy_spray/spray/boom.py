@@ -41,6 +41,8 @@ class Landing:
     # Where a trailer leaves doubt, each place and direction that the boom may have: a fan of
     # (2, places, nozzles) and (2, places, 1), in which neighbours are next to each other.
     fan: tuple[Array, Array] | None = None
+    # Where the vehicle may face the other way, the antenna that it would be turned about: (2, 1).
+    pivot_m: Array | None = None
 
 
 def _shared_out(middles_m: Array, widths_m: Array, sides: Array) -> Array:
@@ -70,6 +72,7 @@ class Boom:
         strip_m = np.maximum(self.width_m - _SLOW_STRIP_M, 0) / 2
         self._edges_y_m = np.where(self.down, self._mount_m[1] + [[-1], [1]] * strip_m, face_y_m)
         self.trailers = Trailers.of(settings)
+        self._antenna_m = complex(*settings.zones.antenna_m[:2])
 
         middles_m = np.where(self.down, nozzles.y_m, nozzles.z_m)
         self.own_width_m = _shared_out(middles_m, self.width_m, self.side)
@@ -90,6 +93,7 @@ class Boom:
         x_m, y_m, z_m = pose.rotation @ self._mount_m
         arm_m = x_m + 1j * y_m + 1j * motion.forward * self.throw_m
         centre_m, forward, fan = base_m + arm_m * turn, motion.forward * turn, None
+        pivot_m = None if pose.facing_known else (base_m + forward * self._antenna_m)[:2]
         if trailers := self.trailers:
             bend = trailers.bend(base_m, forward)[..., None]
             hitch_m = (base_m + forward * trailers.hitch_x_m)[:, None]
@@ -107,4 +111,4 @@ class Boom:
         edges_m_s = way * (speed_m_s - turns_rad_s * self._edges_y_m[:, None, None])
         dosed_m_s = np.minimum(way * own_m_s, _MOST_IN_A_TURN * edges_m_s.min(axis=(0, 1)))
         height_m = pose.position_m[2] + z_m
-        return Landing(centre_m[:2], forward[:2], height_m, dosed_m_s[:2], present, fan)
+        return Landing(centre_m[:2], forward[:2], height_m, dosed_m_s[:2], present, fan, pivot_m)

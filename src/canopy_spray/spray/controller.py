@@ -96,7 +96,7 @@ class Controller:
         allowance = self.job.allowance(reached_m, landing.forward[0, 0])
         holds += [
             *camera_holds,
-            (Reason.no_spray_zone, self.job.forbidden(landing)),
+            *self.job.zone_holds(landing),
             (Reason.reversing, spot.speed_m_s < 0),
             (Reason.already_sprayed, allowance == 0),
         ]

@@ -9,7 +9,8 @@ from canopy_spray.base.arrays import Array
 from canopy_spray.geometry.geodesy import LocalFrame
 from canopy_spray.spray.boom import Boom, Landing
 from canopy_spray.spray.coverage.ledger import Coverage
-from canopy_spray.spray.inputs import Inputs
+from canopy_spray.spray.inputs import Holds, Inputs
+from canopy_spray.spray.reasons import Reason
 from canopy_spray.spray.settings import TICK_S, ControlSettings
 
 _SWERVE_M_S2 = 3.0  # how hard the vehicle may leave its forecast track while the valve acts
@@ -96,25 +97,29 @@ class Job:
         self._coverage_frame, tie.has_unseen_drift = None, True
         return True
 
-    def forbidden(self, landing: Landing) -> Array:
-        """For each nozzle, whether any of a command's spray could reach a buffer."""
+    def zone_holds(self, landing: Landing) -> Holds:
+        """The nozzles whose spray could reach a buffer, or could if left and right are swapped."""
         if self.zones is None:
-            return np.zeros(len(self._boom.side), bool)
+            return []
         centre_m, forward = landing.fan or (landing.centre_m[:, None], landing.forward[:, None])
         points_m = centre_m[..., None] + forward[..., None] * self._spread_m
-        field_m = self._georeference.to_field(points_m)
+        both_m = points_m[None]
+        if landing.pivot_m is not None:
+            both_m = np.array([points_m, 2 * landing.pivot_m[..., None, None] - points_m])
+        field_m = self._georeference.to_field(both_m)
         if not self.zones.is_near(field_m.flat[0]):
-            return np.ones(len(self._boom.side), bool)
-        clearance_m = self.zones.clearance_m(field_m) - self._georeference.doubt_m(points_m)
+            return [(Reason.no_spray_zone, True)]
+        clearance_m = self.zones.clearance_m(field_m) - self._georeference.doubt_m(both_m)
         valve = self._settings.valve
         lag_s = max(valve.open_lag_s, valve.close_lag_s) + 2 * TICK_S
         # The spots for the two lags are checked, so half the way between them must be clear too.
         needed_m = abs(landing.centre_m[0] - landing.centre_m[1]) / 2 + self._spread_gap_m
         needed_m += abs(landing.speed_m_s[0]) * 2 * TICK_S + _SWERVE_M_S2 / 2 * lag_s**2
         between_trailers_m = abs(np.diff(points_m, axis=1)).max(axis=(0, 1, 3), initial=0)
-        needed_m += between_trailers_m / 2
-        self._forbidden = clearance_m.min(axis=(0, 1, 3)) < needed_m + _REOPEN_M * self._forbidden
-        return np.asarray(self._forbidden)
+        needed_m += between_trailers_m / 2 + _REOPEN_M * self._forbidden
+        is_near = clearance_m.min(axis=(1, 2, 4)) < needed_m
+        self._forbidden = is_near.any(axis=0)
+        return list(zip((Reason.no_spray_zone, Reason.facing_unknown), is_near, strict=False))
 
     def allowance(self, odom_m: Array, forward: complex) -> Array:
         """The share of its dose that each nozzle may give, after what has been sprayed there."""

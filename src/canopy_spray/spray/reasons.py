@@ -56,6 +56,9 @@ class Reason(Enum):
     camera_gimbal_yaw = "The gimbal's yaw disagrees with the heading. Recentre the gimbal."
     camera_stale_depth = "Depth images are missing or old."
     no_spray_zone = "Spray would land outside the field or in a buffer."
+    facing_unknown = (
+        "One antenna cannot tell left from right yet, near a zone. Drive 30 m forwards."
+    )
     already_sprayed = "An earlier pass of this job covered this spot."
     unseen = "No camera has seen this spot. If that is common, look further ahead or slow down."
 

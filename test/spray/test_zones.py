@@ -67,6 +67,14 @@ def test_a_sideways_jet_is_not_fired_across_a_buffer(tmp_path):
     assert held_for(tractor({"zones": zones}, has_fix=True).go(3)) == ["no_spray_zone", ""]
 
 
+def test_a_buffer_is_kept_on_both_sides_while_left_and_right_may_be_swapped(tmp_path):
+    ditch = {"type": "LineString", "coordinates": [degrees(-50 + 3j), degrees(12 + 3j)]}
+    zones = {"no_spray": geojson(tmp_path / "ditch.json", ditch), "no_spray_buffer_m": 1.5}
+    drive = tractor({"zones": zones}, has_fix=True, facing_known=False)
+    assert held_for(drive.go(3)) == ["no_spray_zone", "facing_unknown"]
+    assert drive.go(6).flow_l_min.all()
+
+
 def test_a_nozzle_does_not_chatter_along_an_edge(tmp_path):
     field = geojson(tmp_path / "field.json", rectangle(-50, -50, 50, 2.05))
     drive = drone({"zones.boundary": field}, has_fix=True, place_m=-0.5j, heading_rad=0.02)
