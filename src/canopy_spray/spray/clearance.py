@@ -6,7 +6,7 @@ from shapely.geometry import box
 
 from canopy_spray.base.arrays import Array
 from canopy_spray.base.errors import InputError
-from canopy_spray.geometry.zones import CHORD_ALLOWANCE, MAX_DISTANCE_M, Zones
+from canopy_spray.geometry.zones import CHORD_ALLOWANCE, MAX_DISTANCE_M, NOTHING_LEFT, Zones
 from canopy_spray.spray.settings import ZoneSettings
 
 _PIXEL_M = 0.125
@@ -24,7 +24,7 @@ class ClearanceMap:
         if self._field is not None:
             self._field = self._field.buffer(-CHORD_ALLOWANCE * settings.boundary_buffer_m)
         if self._field is not None and self._field.difference(self._forbidden).is_empty:
-            raise InputError("the buffers leave nothing of the field; check the zones and buffers")
+            raise InputError(NOTHING_LEFT)
         self._centre_m = complex(np.inf, 0)
         self._picture = np.zeros((_WINDOW_PX, _WINDOW_PX), np.uint8)
         self._clearance_m: Array = np.zeros((_WINDOW_PX, _WINDOW_PX), np.float32)
