@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from canopy_spray.base.errors import InputError, suggest
-from canopy_spray.base.parameter_file import EVERY_NODE, read_sections
+from canopy_spray.base.parameter_file import EVERY_NODE, applies_in, node_of, read_sections
 from canopy_spray.base.parameters import Settings, build, declarations
 from canopy_spray.canopy.settings import AerialSettings, CameraSettings, SideSettings
 from canopy_spray.pruning.settings import BoardSettings
@@ -83,13 +83,18 @@ def load_config(
     paths: Path | str | Sequence[Path],
     overrides: Mapping[str, Values] | None = None,
     model: Path | str | None = None,
+    namespace: str = "/",
 ) -> Config:
-    """Later files win, then `overrides` by node name, then `model` for every camera."""
+    """Later files win, then `overrides` by node name, then `model` for every camera.
+
+    Sections for another `namespace` are another robot's, and are left out.
+    """
     paths = [Path(paths)] if isinstance(paths, Path | str) else paths
     source = ", ".join(map(str, paths)) or "the parameters"
-    sections = [(*one, path.parent) for path in paths for one in read_sections(path)]
-    sections += [(name, values, Path()) for name, values in (overrides or {}).items()]
+    in_files = [(*one, path.parent) for path in paths for one in read_sections(path)]
     with _naming(source):
+        sections = _own_sections(in_files, namespace, [*(overrides or [CONTROL])])
+        sections += [(name, values, Path()) for name, values in (overrides or {}).items()]
         values = _merge(sections)
         simulated = {name for name, own in values.items() if own.pop("use_sim_time", None) is True}
         config = Config(source, {}, simulated)
@@ -113,6 +118,22 @@ def _naming(place: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from error
+
+
+def _own_sections(
+    sections: list[tuple[str, Values, Path]], namespace: str, needed: list[str]
+) -> list[tuple[str, Values, Path]]:
+    """By node name. A node that is set up only for another robot must not run on defaults."""
+    own = [(node_of(one[0]), *one[1:]) for one in sections if applies_in(one[0], namespace)]
+    names = {name for name, _, _ in own if kind_of(name)}
+    for key, _, _ in sections:
+        name = node_of(key)
+        if kind_of(name) and name not in names and (name in needed or not names):
+            raise InputError(
+                f"{key} is for another namespace than this sprayer's, {namespace}; if it is "
+                f"this sprayer's section, name it /**/{name}"
+            )
+    return own
 
 
 def _merge(sections: list[tuple[str, Values, Path]]) -> dict[str, Values]:

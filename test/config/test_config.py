@@ -60,7 +60,7 @@ def load(tmp_path):
         ("aim: down", "aim: [Down, DOWN]"),
         ("canopy: {height_m: 2.0}", "canopy.height_m: 2"),
         ("/**/", ""),
-        ("/**/", "/sprayer/"),
+        ("/**/", "/"),
         ("\n", "\r\n"),
         ("    method:", "    model:\n    method:"),
         ("/**/spray_control:", "/visual_odometry:\n  ros__parameters: {a: 1}\n/**/spray_control:"),
@@ -94,7 +94,8 @@ def test_a_file_as_notepad_saves_it_reads_the_same(load, encoding):
         ("90.0", "-90.0", "does not look down"),
         ("90.0", "1.57", "does not look down"),
         (CLEAN, "", "no section"),
-        (CLEAN, CLEAN.replace("**", "a") + CLEAN.replace("**", "b"), "two namespaces"),
+        ("/**/", "/other_robot/", "/other_robot/aerial_canopy is for another namespace"),
+        ("/**/spray", "/other_robot/spray", r"name it /\*\*/spray_control"),
         ("method: occ-k", "topics: {odom: wheel-odom}", "a topic takes"),
         ("method: occ-k", "model: 2024-13-45", "month"),
         ("200.0", "9" * 400, "finite"),
@@ -104,6 +105,38 @@ def test_a_mistake_is_named_in_one_line(load, old, new, words):
     with pytest.raises(InputError, match=words) as refusal:
         load(CLEAN.replace(old, new))
     assert "\n" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("key", "namespaces"),
+    [
+        ("/a/spray_control", ["/a"]),
+        ("a/b/spray_control", ["/a/b"]),
+        ("spray_control", ["/"]),
+        ("/*/spray_control", ["/a", "/ab"]),
+        ("/a/**/spray_control", ["/a", "/a/b"]),
+        ("/**/b/spray_control", ["/a/b"]),
+        ("/a/**", ["/a", "/a/b"]),
+        ("/a/*", ["/a"]),
+        ("/**", ["/", "/a", "/ab", "/a/b"]),
+    ],
+)
+def test_a_section_applies_only_in_the_namespaces_that_ros_gives_it(tmp_path, key, namespaces):
+    path = tmp_path / "fleet.yaml"
+    path.write_text(f"{CLEAN}{key}:\n  ros__parameters: {{dose.litres_per_ha: 900}}\n")
+    for namespace in ("/", "/a", "/ab", "/a/b"):
+        dose = load_config(path, namespace=namespace).control.dose
+        assert dose.litres_per_ha == (900 if namespace in namespaces else 200)
+
+
+def test_another_robots_nodes_are_not_started_or_checked(load, tmp_path, refusal):
+    load(CLEAN + PUMP.replace("**", "other_robot").replace("0.3", "nonsense"))
+    path = tmp_path / "config.yaml"
+    assert [node.kind for node in plan_nodes(path)] == ["aerial_canopy", "spray_control"]
+    path.write_text(CLEAN.replace("/**/spray", "/other_robot/spray"))
+    assert len(plan_nodes(path, namespace="other_robot")) == 2
+    for words in (["run"], ["replay", tmp_path, "--out", tmp_path / "out"]):
+        assert "/other_robot/spray_control is for another" in refusal(*words, "--config", path)
 
 
 def test_paths_are_relative_to_the_file(load, tmp_path):

@@ -105,6 +105,17 @@ def test_boards_in_view_are_judged_and_averaged_until_the_next_tree(ros_domain, 
         assert json.loads(answer.message)["tree"]["boards"] == 1
 
 
+@pytest.mark.parametrize(
+    ("namespace", "cause"), [("/a", "a.json is not"), ("/c", "is for another namespace")]
+)
+def test_a_node_reads_only_its_own_namespaces_section(ros_domain, tmp_path, namespace, cause):
+    command = [*node_command(tmp_path), "-r", f"__ns:={namespace}"]
+    fleet = (f"/{one}/pruning_board: {{ros__parameters: {{model: {one}.json}}}}\n" for one in "ab")
+    (tmp_path / "board.yaml").write_text("".join(fleet))
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
+    assert cause in ended.stderr
+
+
 def test_a_missing_model_stops_the_node_with_its_cause(ros_domain, tmp_path):
     ended = subprocess.run(
         node_command(tmp_path), capture_output=True, text=True, timeout=PATIENCE_S

@@ -4,6 +4,7 @@ rcl's own parser refuses `[0, 90.0]` and silently drops a misspelt section, so n
 files here too.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ _Constructor.add_constructor("tag:yaml.org,2002:python/tuple", SafeConstructor.c
 
 
 def read_sections(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each section's node name, without its namespace, and its values by dotted name."""
+    """Each section's key, such as `/**/spray_control`, and its values by dotted name."""
     if not path.is_file():
         raise InputError(f"{path} does not exist; give a YAML file such as config/drone_dji.yaml")
     check_size(path, MAX_FILE_BYTES, "give a parameter file")
@@ -44,16 +45,26 @@ def read_sections(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
             f"{where}: {problem}; save it as UTF-8, indent with spaces and set each key once"
         ) from error
     try:
-        namespaces: dict[str, str] = {}
         for key, values in _sections(document, ""):
-            namespace, _, name = key.strip("/ ").rpartition("/")
-            if namespaces.setdefault(name, namespace) != namespace:
-                raise InputError(f"{name} is in two namespaces; keep one sprayer to a file")
-            yield name, values
+            yield f"/{key.strip('/ ')}", values
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except RecursionError as error:
         raise InputError(f"{path} refers to itself; write the values out") from error
+
+
+def node_of(key: str) -> str:
+    """The name of the node that a section is for, or EVERY_NODE."""
+    name = key.rpartition("/")[2]
+    return EVERY_NODE if name == "*" else name
+
+
+def applies_in(key: str, namespace: str) -> bool:
+    """As in ROS, `*` stands for one level of a node's full name, and `**` for any number."""
+    wildcards = {"*": r"/[^/]+", "**": r"(/[^/]+)*"}
+    levels = (wildcards.get(level, f"/{re.escape(level)}") for level in key.split("/")[1:])
+    full_name = "/".join(["", *filter(None, namespace.split("/")), node_of(key)])
+    return bool(re.fullmatch("".join(levels), full_name))
 
 
 def _sections(level: object, name: str) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -44,7 +44,7 @@ class SettingsNode(Node, Generic[Settings]):
         name = self.get_name()
         if kind_of(name) != kind:
             raise InputError(f"the node's name is {name}; use {kind} or {kind}_SOMETHING")
-        self.config = load_config(files, {name: given})
+        self.config = load_config(files, {name: given}, namespace=self.get_namespace())
         self.settings = cast(Settings, self.config.sections[name])
         self._declare(given)
         self._heard_s: dict[str, float] = {}

@@ -17,10 +17,17 @@ class PlannedNode:
 
 
 def plan_nodes(
-    config_path: Path, model: Path | None = None, log: Path | None = None, sim_time: bool = False
+    config_path: Path,
+    model: Path | None = None,
+    log: Path | None = None,
+    sim_time: bool = False,
+    namespace: str = "/",
 ) -> list[PlannedNode]:
-    """Refuses now what a node would refuse. Under simulated time, no valve output starts."""
-    config = load_config(config_path, model=model)
+    """Refuses now what a node would refuse. Under simulated time, no valve output starts.
+
+    `namespace` is the one that the caller will start the nodes in.
+    """
+    config = load_config(config_path, model=model, namespace=namespace)
     for camera in config.cameras.values():
         choose_segmenter(camera.model, camera.method, camera.view, camera.channels)
     if config.of_type(ControlSettings):
