@@ -92,6 +92,8 @@ def test_boards_in_view_are_judged_and_averaged_until_the_next_tree(ros_domain, 
     with operator_of(node_command(tmp_path)) as operator:
         assert "no fresh frame on /camera/image_raw" in operator.call("assess").message
         assert not operator.assess_until("no white", lambda: operator.show_jpeg(airy[:40])).success
+        shaded = cv2.convertScaleAbs(board_photo(1, size=(320, 240))[0], alpha=2.2)
+        assert not operator.assess_until("told apart", lambda: operator.show_raw(shaded)).success
         answer = operator.assess_until("good", lambda: operator.show_raw(airy))
         assert answer.success
         assert json.loads(answer.message)["board"]["shadow_rate"] == pytest.approx(0.2, abs=0.02)

@@ -19,11 +19,21 @@ def test_a_known_shadow_rate_is_measured_on_a_tilted_board(ground, percent):
     assert np.abs(measured.corners - corners).max() < 6
 
 
-@pytest.mark.parametrize(("rate", "note"), [(0, "sunlit"), (1, "shaded")])
-def test_noise_on_an_even_board_is_not_split_in_two(rate, note):
-    measured = measure(board_photo(rate)[0])
-    assert (measured.features.shadow_rate, measured.features.uniformity) == (rate, 0)
-    assert note in measured.note
+@pytest.mark.parametrize(("rate", "exposure"), [(0, 1), (0, 0.6), (1, 1), (1, 2.2)])
+@pytest.mark.parametrize("litter", [None, (35, 80, 55), (50, 70, 95)], ids=["clean", "leaf", "mud"])
+def test_an_evenly_lit_board_is_left_out_at_any_exposure(rate, exposure, litter):
+    photo = cv2.convertScaleAbs(board_photo(rate)[0], alpha=exposure)
+    if litter:
+        dimmed = np.multiply(litter, photo[240, 320] / 255).tolist()
+        cv2.ellipse(photo, (320, 240), (40, 20), 30, 0, 360, dimmed, -1)
+    with pytest.raises(InputError, match="cannot be told apart"):
+        measure(photo)
+
+
+def test_a_few_flecks_of_sun_show_that_the_rest_is_shade():
+    grey = np.tile(np.linspace(100, 130, 500).astype(np.uint8), (500, 1))
+    grey[:25, :25] = 250
+    assert split_light(grey)[0].sum() == 25 * 25
 
 
 def test_uniformity_follows_the_patches_and_not_the_resolution():

@@ -2,10 +2,12 @@ import csv
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 
 from canopy_spray.cli.main import main
+from canopy_spray.pruning.model import Verdict
 from canopy_spray.pruning.shade import Features, Recipe
 from canopy_spray.pruning_assessment import training
 from canopy_spray.recordings.images import image_size, write_image
@@ -66,6 +68,25 @@ def test_a_tree_is_judged_on_the_mean_of_its_measurable_boards(trained, tmp_path
     assert len(list(out.glob("previews/*/*.jpg"))) == 3
 
 
+def test_a_shaded_board_a_stripped_tree_and_a_heic_photo_are_named(trained, tmp_path, command):
+    photos, out = tmp_path / "photos", tmp_path / "out"
+    photograph(photos / "dense", [0.8])
+    write_image(photos / "dense/shade.jpg", cv2.convertScaleAbs(board_photo(1)[0], alpha=2.2))
+    photograph(photos / "phone", [])
+    (photos / "phone/IMG_1.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
+    photograph(photos / "stripped", [0.07])
+    said = command("pruning", "assess", photos, "--model", trained / "m/model.json", "--out", out)
+    dense, phone, stripped = rows_of(out / "trees.csv")
+    assert float(dense["shadow_rate"]) == pytest.approx(0.8, abs=0.01)
+    assert (dense["verdict"], dense["caution"].split("; ")[-1]) == ("bad", "photos left out: 1")
+    assert (phone["boards"], stripped["verdict"], stripped["margin"]) == ("0", "", "")
+    assert stripped["caution"] == "unlike the training trees"
+    notes = {row["photo"]: row["note"] for row in rows_of(out / "boards.csv")}
+    for name, cause in (("shade.jpg", "cannot be told apart"), ("IMG_1.HEIC", "save a JPEG")):
+        assert cause in notes[name]
+        assert f"{name} is left out" in said
+
+
 def test_photos_with_no_board_leave_no_output(tmp_path, refusal, command):
     photo, out = tmp_path / "sky.png", tmp_path / "out"
     write_image(photo, np.uint8([[[250, 20, 20]] + [[20, 20, 20]] * 3]))
@@ -100,7 +121,9 @@ def test_the_stored_line_is_scikit_learns_svm():
     model = training.train(points, is_good, Recipe())
     plain = training.svm("linear").fit(points, is_good).decision_function(points)
     assert model.margins(points) == pytest.approx(plain)
-    assert model.judge(Features(1.0, 0.0)).caution == "unlike the training trees"
+    assert model.judge(Features(0.27, 400.0)).verdict == "good"
+    for unlike in ((1.0, 1500.0), (0.07, 1500.0), (0.5, 4500.0)):
+        assert model.judge(Features(*unlike)) == Verdict("", None, "unlike the training trees")
 
 
 def test_random_labels_score_no_better_than_chance():

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from canopy_spray.base.arrays import Array
 from canopy_spray.base.errors import InputError
-from canopy_spray.base.outputs import check_unused, fresh_folder
+from canopy_spray.base.outputs import check_unused, new_folder
 from canopy_spray.base.tables import spreadsheet_text, write_table
 from canopy_spray.cli.printing import print_table, warn
 from canopy_spray.pruning.model import PruningModel
@@ -29,6 +29,7 @@ class Orchard:
     """The measurements, kept until all input has been checked."""
 
     boards: dict[str, list[Features]] = field(default_factory=dict)  # by tree
+    photo_counts: dict[str, int] = field(default_factory=dict)
     board_rows: list[list[str]] = field(default_factory=list)
     previews: dict[Path, bytes] = field(default_factory=dict)
 
@@ -44,11 +45,14 @@ class Orchard:
         if not boards:
             return row + (["", "", "", "", "no board measured"] if model else ["", ""])
         features = Features.mean(boards)
-        verdict = astuple(model.judge(features)) if model else ()
-        return [*row, *_cells(features), *map(str, verdict)]
+        if model is None:
+            return [*row, *_cells(features)]
+        verdict, margin, caution = astuple(model.judge(features))
+        if left_out := self.photo_counts[tree] - len(boards):
+            caution += f"{'; ' if caution else ''}photos left out: {left_out}"
+        return [*row, *_cells(features), verdict, "" if margin is None else str(margin), caution]
 
     def write(self, out: Path, columns: tuple[str, ...], rows: list[list[str]]) -> None:
-        fresh_folder(out)
         write_table(out / "trees.csv", columns, rows)
         write_table(out / "boards.csv", BOARD_COLUMNS, self.board_rows)
         for name, jpeg in self.previews.items():
@@ -90,7 +94,8 @@ def _measure(args: Namespace) -> None:
     """Give each tree's shadow rate and uniformity."""
     orchard = _measure_trees(photos_by_tree(args.photos), Recipe(args.channel, not args.no_board))
     rows = [orchard.tree_row(tree) for tree in orchard.boards]
-    orchard.write(args.out, TREE_COLUMNS, rows)
+    with new_folder(args.out) as folder:
+        orchard.write(folder, TREE_COLUMNS, rows)
     print_table(TREE_COLUMNS, rows)
 
 
@@ -108,14 +113,17 @@ def _train(args: Namespace) -> None:
     trees = orchard.measured()
     points, classes = orchard.points(trees), np.array([is_good[tree] for tree in trees])
     model = training.train(points, classes, recipe)
-    rows = [[*orchard.tree_row(t, model), "good" if is_good[t] else "bad"] for t in is_good]
-    orchard.write(args.out, (*VERDICT_COLUMNS, "label"), rows)
-    model.save(args.out / "model.json")
-    plot_trees(args.out / "plot.png", model, trees, points, classes, "Trees by their labels")
+    words = {tree: "good" if good else "bad" for tree, good in is_good.items()}
+    rows = [[*orchard.tree_row(tree, model), word] for tree, word in words.items()]
     linear, _, majority = results = training.accuracies(points, classes)
     columns = ("classifier", "cross_validated_percent", "spread_percent", "split_60_40_percent")
     table = [[row.classifier, *(f"{v:.1f}" for v in astuple(row)[1:])] for row in results]
-    write_table(args.out / "accuracy.csv", columns, table)
+    with new_folder(args.out) as folder:
+        orchard.write(folder, (*VERDICT_COLUMNS, "label"), rows)
+        model.save(folder / "model.json")
+        plotted = [words[tree] for tree in trees]
+        plot_trees(folder / "plot.png", model, trees, points, plotted, "Trees by their labels")
+        write_table(folder / "accuracy.csv", columns, table)
     print_table(columns, table)
     print(f"Trees: {classes.sum()} good, {(~classes).sum()} bad")
     if linear.cross_validated - linear.spread <= majority.cross_validated:
@@ -127,16 +135,17 @@ def _assess(args: Namespace) -> None:
     model = PruningModel.load(args.model)
     orchard = _measure_trees(photos_by_tree(args.photos), model.recipe)
     rows = [orchard.tree_row(tree, model) for tree in orchard.boards]
-    orchard.write(args.out, VERDICT_COLUMNS, rows)
     trees = orchard.measured()
     points = orchard.points(trees)
-    is_good = model.margins(points) > 0
-    plot_trees(args.out / "plot.png", model, trees, points, is_good, "Trees by their verdicts")
+    verdicts = [model.judge(Features(*point)).verdict for point in points]
+    with new_folder(args.out) as folder:
+        orchard.write(folder, VERDICT_COLUMNS, rows)
+        plot_trees(folder / "plot.png", model, trees, points, verdicts, "Trees by their verdicts")
     print_table(VERDICT_COLUMNS, rows)
 
 
 def _measure_trees(photos: dict[str, list[Path]], recipe: Recipe) -> Orchard:
-    orchard = Orchard({tree: [] for tree in photos})
+    orchard = Orchard({tree: [] for tree in photos}, {t: len(p) for t, p in photos.items()})
     pairs = [(tree, path) for tree, paths in photos.items() for path in paths]
     notes = []
     for tree, path in tqdm(pairs, unit="photo", disable=None, leave=False):
@@ -155,7 +164,9 @@ def _measure_trees(photos: dict[str, list[Path]], recipe: Recipe) -> Orchard:
         if measured.note:
             notes.append(f"{path}: {measured.note}")
     if not orchard.measured():
-        raise InputError(f"no photo could be measured (--no-board takes whole photos); {notes[0]}")
+        hint = " (--no-board takes whole photos)" if "no white board" in notes[0] else ""
+        raise InputError(f"none of {len(pairs)} photos could be measured{hint}; {notes[0]}")
+    _warn_of("a folder with no photos directly in it", [t for t in photos if not photos[t]])
     for note in notes:
         warn(note)
     return orchard

@@ -8,18 +8,21 @@ import numpy as np
 
 from canopy_spray.base.arrays import Array
 from canopy_spray.base.errors import InputError
+from canopy_spray.base.outputs import new_file
 from canopy_spray.pruning.shade import Features, Recipe
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 10_000
-MAX_OVERSHOOT = 0.25  # of the training trees' range
+# How far outside the training trees' range a tree is still judged, in shadow rate and uniformity.
+MAX_OVERSHOOT_SHARES = (0.25, 0.5)  # of that range
+MAX_OVERSHOOTS = (0.1, 1000.0)
 _PAIRS = ("lowest", "spans", "weights")
 
 
 @dataclass(frozen=True)
 class Verdict:
-    verdict: str  # good or bad
-    margin: float  # positive for good; from -1 to 1 lies within the SVM's margin
+    verdict: str  # good or bad; empty for a tree that the model knows nothing of
+    margin: float | None  # positive for good; from -1 to 1 lies within the SVM's margin
     caution: str
 
 
@@ -40,15 +43,16 @@ class PruningModel:
 
     def judge(self, features: Features) -> Verdict:
         point = np.array(astuple(features))
+        shares = np.abs(self.scaled(point) - 0.5) - 0.5
+        if (shares > MAX_OVERSHOOT_SHARES).any() or (shares * self.spans > MAX_OVERSHOOTS).any():
+            return Verdict("", None, "unlike the training trees")
         margin = float(self.margins(point))
         caution = "close to the line" if abs(margin) < 0.999 else ""
-        if np.abs(self.scaled(point) - 0.5).max() > 0.5 + MAX_OVERSHOOT:
-            caution = "unlike the training trees"
         return Verdict("good" if margin > 0 else "bad", round(margin, 2), caution)
 
     def save(self, path: Path) -> None:
-        with path.open("x", encoding="utf-8") as file:
-            json.dump({"format_version": FORMAT_VERSION, **asdict(self)}, file, indent=2)
+        stored = {"format_version": FORMAT_VERSION, **asdict(self)}
+        new_file(path, json.dumps(stored, indent=2).encode())
 
     @classmethod
     def load(cls, path: Path) -> "PruningModel":

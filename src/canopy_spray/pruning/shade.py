@@ -11,7 +11,7 @@ import numpy as np
 
 from canopy_spray.base.arrays import Array, Image, Mask
 from canopy_spray.base.errors import InputError, suggest
-from canopy_spray.base.resizing import shrink
+from canopy_spray.base.resizing import resize_labels, shrink
 from canopy_spray.pruning.board import find_board, straighten
 from canopy_spray.segmentation.base import check_image
 
@@ -20,8 +20,15 @@ POOL_PX = 3
 CELL_PX = 100
 CHANNELS = {"grey": (0.07, 0.72, 0.21), "blue": (1.0, 0.0, 0.0)}  # equation 1, as blue, green, red
 MAX_SHADE_RATIO = 0.82  # two classes closer than this in brightness are not sun and shade
-MIN_SUNLIT_LEVEL = 170
 _CLEAR_RATIO = 0.7
+_MIN_FLECK_SHARE = 0.001
+_MAX_LITTER_SHARE = 0.15
+_MIN_SHADE_BLUENESS = 0.8  # of the sunlit part's
+_COLOUR_PX = 300
+_EVEN_LIGHT = (
+    "sun and shade cannot be told apart, since a camera makes any evenly lit board look alike; "
+    "take a spot that has some of each"
+)
 
 
 @dataclass(frozen=True)
@@ -55,7 +62,7 @@ class Measurement:
 
 
 def measure(bgr: Image, recipe: Recipe = Recipe()) -> Measurement:
-    """Measure one photo. Raises InputError if the board cannot be found."""
+    """Measure one photo. Raises InputError if it shows no board, or no sun beside shade."""
     check_image(bgr)
     corners = find_board(bgr) if recipe.has_board else None
     grey = cv2.transform(bgr, np.array([CHANNELS[recipe.channel]]))
@@ -66,6 +73,8 @@ def measure(bgr: Image, recipe: Recipe = Recipe()) -> Measurement:
     else:
         board = straighten(grey, corners, BOARD_PX)
     lit, note = split_light(board)
+    if corners is not None and _is_litter(straighten(bgr, corners, _COLOUR_PX), lit):
+        raise InputError(_EVEN_LIGHT)
     # Counted before pooling, whose vote would swallow the smallest flecks of sun.
     shadow_rate = 1 - cv2.countNonZero(lit) / lit.size
     pooled = pool(lit)
@@ -73,15 +82,25 @@ def measure(bgr: Image, recipe: Recipe = Recipe()) -> Measurement:
 
 
 def split_light(grey: Array) -> tuple[Mask, str]:
-    """1 in the sun by Otsu's threshold, and a note if the board gave it nothing to split."""
+    """1 in the sun by Otsu's threshold, and a note if there was too little sun for it."""
     lit = cv2.threshold(grey, 0, 1, cv2.THRESH_BINARY | cv2.THRESH_OTSU)[1]
     sun, shade = cv2.mean(grey, lit)[0], cv2.mean(grey, 1 - lit)[0]
     if lit.any() and not lit.all() and shade < MAX_SHADE_RATIO * sun and sun - shade > 15:
         return lit, ""
-    level = cv2.mean(grey)[0]
-    if level >= MIN_SUNLIT_LEVEL:
-        return (grey > level * _CLEAR_RATIO).view(np.uint8), "little contrast; taken as sunlit"
-    return (grey > level / _CLEAR_RATIO + 15).view(np.uint8), "little contrast; taken as shaded"
+    # Only sun is brighter than a white board in shade. Dark specks prove nothing: they may be dirt.
+    flecks = (grey > cv2.mean(grey)[0] / _CLEAR_RATIO + 15).view(np.uint8)
+    if flecks.mean() < _MIN_FLECK_SHARE:
+        raise InputError(_EVEN_LIGHT)
+    return flecks, "shaded but for a few flecks of sun"
+
+
+def _is_litter(board: Image, lit: Mask) -> bool:
+    """Whether the little that is dark is a leaf, soil or a thumb. Shade is lit by the blue sky."""
+    is_lit = resize_labels(lit, len(board), len(board)) > 0
+    if not 0 < 1 - is_lit.mean() < _MAX_LITTER_SHARE:
+        return False
+    dark, light = (board[part].mean(axis=0) + 4 for part in (~is_lit, is_lit))
+    return bool(dark[0] / dark[1:].max() < _MIN_SHADE_BLUENESS * light[0] / light[1:].max())
 
 
 def pool(lit: Mask) -> Mask:

@@ -23,9 +23,9 @@ def photos_by_tree(path: Path) -> dict[str, list[Path]]:
             found.append((folder.name, files_in(folder, IMAGE_SUFFIXES)))
     trees: dict[str, tuple[str, list[Path]]] = {}
     for name, photos in found:
-        if photos and trees.setdefault(tree_key(name), (name, photos))[1] is not photos:
+        if trees.setdefault(tree_key(name), (name, photos))[1] is not photos:
             raise InputError(f"{path} has two trees named {name}; put its photos in one folder")
-    if not trees:
+    if not any(photos for _, photos in found):
         raise InputError(f"{path} holds no JPEG or PNG photos; give each tree a folder of them")
     return dict(trees.values())
 

@@ -13,6 +13,7 @@ from canopy_spray.pruning.shade import Measurement
 from canopy_spray.segmentation.overlay import TINT_BGR
 
 MAX_NAMED_TREES = 30
+_STYLES = (("good", "#0072b2", "o"), ("bad", "#e69f00", "s"), ("", "#666666", "x"))
 
 
 def board_preview(photo: Image, measured: Measurement) -> Image:
@@ -25,19 +26,23 @@ def board_preview(photo: Image, measured: Measurement) -> Image:
 
 
 def plot_trees(
-    path: Path, model: PruningModel, names: Sequence[str], points: Array, is_good: Array, title: str
+    path: Path,
+    model: PruningModel,
+    names: Sequence[str],
+    points: Array,
+    verdicts: Sequence[str],
+    title: str,
 ) -> None:
     """Uniformity across and shadow rate up, as in the paper's figure 14."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(8, 6), constrained_layout=True)
     axes = figure.subplots()
-    for name, picked, colour, marker in (
-        ("good", is_good, "#0072b2", "o"),
-        ("bad", ~is_good, "#e69f00", "s"),
-    ):
-        rates, spreads = points[picked].T
-        axes.scatter(spreads, rates, c=colour, marker=marker, label=name, zorder=3)
+    for verdict, colour, marker in _STYLES:
+        rates, spreads = points[np.array(verdicts) == verdict].T
+        if len(rates):
+            label = verdict or "not judged"
+            axes.scatter(spreads, rates, c=colour, marker=marker, label=label, zorder=3)
     if len(names) <= MAX_NAMED_TREES:
         for name, (rate, spread) in zip(names, points, strict=True):
             text = name.replace("$", r"\$")
