@@ -4,10 +4,38 @@ import errno
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from canopy_spray.base.errors import InputError
 from canopy_spray.base.outputs import new_file, new_folder, replace_file
+from canopy_spray.base.tables import write_table
+from canopy_spray.pruning.model import PruningModel
+from canopy_spray.pruning.shade import Recipe
+from canopy_spray.recordings.bags.messages import fix
+from canopy_spray.recordings.bags.writer import BagWriter
+from canopy_spray.recordings.images import write_image
+from canopy_spray.segmentation.methods import load_segmenter
+from canopy_spray.segmentation.model_file import save_model
+from canopy_spray.segmentation.occk.channels import PAPER_CHOICE, save_choice
+from full_disk import files_limited_to
+
+MODEL = Path(__file__).parents[1] / "released/version_1/model.npz"
+
+
+def write_bag(path):
+    with BagWriter(path) as bag:
+        bag.write("/fix", 1, fix(1, 41.0, 2.0))
+
+
+WRITERS = {
+    "model.npz": lambda path: save_model(load_segmenter(MODEL), path),
+    "channels.yaml": lambda path: save_choice(PAPER_CHOICE, path),
+    "pruning.json": PruningModel([0, 0], [1, 1], [1, 1], 0, Recipe()).save,
+    "table.csv": lambda path: write_table(path, ["tree"], [[n] for n in range(99)]),
+    "mask.png": lambda path: write_image(path, np.eye(99, dtype=np.uint8)),
+    "bag": write_bag,
+}
 
 
 def contents(folder):
@@ -28,6 +56,15 @@ def test_a_full_disk_leaves_no_file_and_names_the_result(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="already exists"):
         new_file(tmp_path / "model.npz", b"third")
     assert contents(tmp_path) == {"model.npz": b"second"}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_no_writer_leaves_a_truncated_file_in_the_way_of_the_retry(tmp_path, name):
+    with pytest.raises(OSError, match=name), files_limited_to(50):
+        WRITERS[name](tmp_path / name)
+    assert list(tmp_path.iterdir()) == []
+    WRITERS[name](tmp_path / name)
+    assert min(map(len, contents(tmp_path).values())) > 50
 
 
 def test_a_failed_replacement_keeps_the_earlier_file(tmp_path, monkeypatch):

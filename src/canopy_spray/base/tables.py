@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from canopy_spray.base.errors import InputError
+from canopy_spray.base.outputs import replace_file
 
 Headings = Mapping[str, Sequence[str]]  # each column's patterns, best first, of letters alone
 
@@ -72,11 +73,11 @@ def write_table(
     path: Path, header: Iterable[str], rows: Iterable[Iterable[object]], for_excel: bool = False
 ) -> None:
     """Without the byte-order mark that `for_excel` adds, Excel garbles accents."""
-    encoding = "utf-8-sig" if for_excel else "utf-8"
-    with path.open("w", newline="", encoding=encoding, errors="replace") as file:
-        table = csv.writer(file)
-        table.writerow(header)
-        table.writerows(rows)
+    text = io.StringIO()
+    table = csv.writer(text)
+    table.writerow(header)
+    table.writerows(rows)
+    replace_file(path, text.getvalue().encode("utf-8-sig" if for_excel else "utf-8", "replace"))
 
 
 def spreadsheet_text(text: str) -> str:

@@ -33,7 +33,6 @@ def run(args: Namespace) -> None:
         print(f"Picked for {name + ':':11}{pick.name:15}{criterion(results[pick]):.2f}")
     print(f"Clusters, by the elbow: {choice.clusters}")
     if args.out:
-        args.out.parent.mkdir(parents=True, exist_ok=True)
         save_choice(choice, args.out)
         print(f"Wrote {args.out}; check it with canopy-spray evaluate --method occ-k --channels")
 

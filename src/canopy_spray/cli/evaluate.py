@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from canopy_spray.base.arrays import Image, Mask
 from canopy_spray.base.errors import InputError
-from canopy_spray.base.outputs import check_unused, fresh_folder
+from canopy_spray.base.outputs import check_unused, new_folder
 from canopy_spray.base.tables import spreadsheet_text, write_table
 from canopy_spray.cli.printing import print_table
 from canopy_spray.evaluation import error_sheet
@@ -95,8 +95,11 @@ def run(args: Namespace) -> None:
         if caution := f"{seen}; score it on others" if seen else candidate.caution:
             print(f"note: {candidate.name} {caution}", file=sys.stderr)
     if args.out:
-        _write(fresh_folder(args.out), names, results)
-        write_image(args.out / "errors.png", error_sheet.contact_sheet([row for *_, row in worst]))
+        with new_folder(args.out) as folder:
+            _write(folder, names, results)
+            write_image(
+                folder / "errors.png", error_sheet.contact_sheet([row for *_, row in worst])
+            )
         print(f"Wrote scores.csv, frames.csv and errors.png in {args.out}")
 
 

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from canopy_spray.base.errors import InputError, import_extra, suggest
-from canopy_spray.base.outputs import check_unused
+from canopy_spray.base.outputs import check_unused, new_file
 from canopy_spray.spray.nozzles.catch_table import write_blank_table
 from canopy_spray.valves.ardupilot import SCRIPT_NAME, script_text
 from canopy_spray.valves.catch_test import Step, plan
@@ -45,8 +45,7 @@ def run(args: Namespace) -> None:
 
 def _script(args: Namespace) -> None:
     path = args.out / SCRIPT_NAME if args.out.is_dir() else args.out
-    check_unused(path)
-    path.write_bytes(script_text().encode())
+    new_file(path, script_text().encode())
     print(f"Wrote {path}. Put it in APM/scripts on the autopilot's SD card, and set SCR_ENABLE 1.")
 
 

@@ -12,9 +12,13 @@ import PIL.ImageFile
 
 from canopy_spray.base.arrays import Array, Image
 from canopy_spray.base.errors import InputError
+from canopy_spray.base.outputs import replace_file
 from canopy_spray.base.resizing import REDUCED_DECODING
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+_READABLE = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp")
+_RAW = (".dng", ".raw", ".arw", ".cr2", ".cr3", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw")
+_UNREADABLE = (".heic", ".heif", ".hif", ".avif", ".jxl", ".jp2", ".gif", ".ppm", ".pgm", *_RAW)
+IMAGE_SUFFIXES = _READABLE + _UNREADABLE  # a photo that cannot be read is named, never passed over
 MAX_PIXELS = 120_000_000
 MAX_IMAGE_BYTES = 500_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
@@ -34,6 +38,7 @@ def open_image(path: Path) -> Iterator[PIL.ImageFile.ImageFile]:
     )
     if not path.is_file():
         raise InputError(f"{path} is not a file; check the path")
+    _check_formats([path])
     if path.stat().st_size > MAX_IMAGE_BYTES:
         raise too_large
     with path.open("rb") as file:
@@ -46,6 +51,16 @@ def open_image(path: Path) -> Iterator[PIL.ImageFile.ImageFile]:
             raise too_large from None
         except (OSError, SyntaxError) as error:
             raise _unreadable(path) from error
+
+
+def _check_formats(paths: list[Path]) -> None:
+    """By name, since a raw file can open as a TIFF and give its thumbnail."""
+    if found := [path for path in paths if path.suffix.lower() in _UNREADABLE]:
+        more = f" and {len(found) - 3} more" if len(found) > 3 else ""
+        raise InputError(
+            f"{', '.join(map(str, found[:3]))}{more}: photos of this format cannot be read; "
+            "save a JPEG of the same name beside each"
+        )
 
 
 def _unreadable(path: Path) -> InputError:
@@ -100,16 +115,23 @@ def read_image(path: Path | str, reduce: int = 1) -> Image:
 def write_image(path: Path | str, image: Array) -> None:
     """Save BGR or grey pixels in the format that the extension names."""
     path = Path(path)
-    path.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())
+    replace_file(path, cv2.imencode(path.suffix, image)[1].tobytes())
 
 
 def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """A folder's files by name, in any letter case, without hidden ones such as macOS's `._`."""
-    return sorted(
+    """A folder's files by name, in any letter case, without hidden ones such as macOS's `._`.
+
+    A HEIC or raw photo is left out only if a readable copy lies beside it.
+    """
+    paths = sorted(
         path
         for path in folder.iterdir()
         if path.suffix.lower() in suffixes and not path.name.startswith(".") and path.is_file()
     )
+    copies = {path.stem.casefold() for path in paths if path.suffix.lower() in _READABLE}
+    return [
+        p for p in paths if p.suffix.lower() not in _UNREADABLE or p.stem.casefold() not in copies
+    ]
 
 
 def list_images(paths: Iterable[Path | str]) -> list[Path]:
@@ -120,7 +142,8 @@ def list_images(paths: Iterable[Path | str]) -> list[Path]:
             raise InputError(f"{path} does not exist; check the path")
         found = files_in(path, IMAGE_SUFFIXES) if path.is_dir() else [path]
         if not found:
-            kinds = ", ".join(IMAGE_SUFFIXES)
+            kinds = ", ".join(_READABLE)
             raise InputError(f"{path} holds no images; name the folder with the {kinds} files")
         images += found
+    _check_formats(images)
     return list(dict.fromkeys(images))

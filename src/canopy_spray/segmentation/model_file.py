@@ -12,7 +12,7 @@ import numpy as np
 
 from canopy_spray.base.arrays import Array
 from canopy_spray.base.errors import InputError
-from canopy_spray.base.outputs import check_unused
+from canopy_spray.base.outputs import new_file
 from canopy_spray.segmentation.base import VIEWS, LabelledFrame, TaughtSegmenter, View
 
 FORMAT_VERSION = 1
@@ -46,11 +46,7 @@ def save_model(
         arrays[f"image.{number}"], arrays[f"mask.{number}"] = frame.image, frame.mask
     packed = io.BytesIO()
     np.savez_compressed(packed, **arrays)  # type: ignore[arg-type]
-    path = Path(path)
-    check_unused(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("xb") as file:
-        file.write(packed.getbuffer())
+    new_file(Path(path), packed.getvalue())
 
 
 def read_model(path: Path) -> StoredModel:

@@ -1,27 +1,24 @@
 """Write a rosbag2 folder (MCAP) without ROS."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from canopy_spray.base.errors import import_extra
-from canopy_spray.base.outputs import check_unused
+from canopy_spray.base.outputs import check_unused, new_folder
 from canopy_spray.recordings.bags.messages import stock_types
 
 _METADATA_VERSION = 8  # version 9 writes QoS in a form that Humble cannot parse
 
 
 class BagWriter:
-    """Use it in a `with` block. `path` is the folder to create."""
+    """Use it in a `with` block. `path` is the folder to create, if the block ends well."""
 
     def __init__(self, path: str | Path) -> None:
-        rosbag2 = import_extra("rosbags.rosbag2", "bags")
-        path = Path(path)
-        check_unused(path)
-        if path.is_dir():
-            path.rmdir()
-        self._writer = rosbag2.Writer(
-            path, version=_METADATA_VERSION, storage_plugin=rosbag2.StoragePlugin.MCAP
-        )
+        self._rosbag2 = import_extra("rosbags.rosbag2", "bags")
+        self._path = Path(path)
+        check_unused(self._path)
         self._connections: dict[str, Any] = {}
 
     def write(self, topic: str, received_ns: int, message: Any) -> None:
@@ -34,8 +31,23 @@ class BagWriter:
         self._writer.write(self._connections[topic], received_ns, data)
 
     def __enter__(self) -> "BagWriter":
-        self._writer.open()
+        self._session = self._writing()
+        self._writer = self._session.__enter__()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._writer.close()
+    def __exit__(self, *error: Any) -> None:
+        self._session.__exit__(*error)
+
+    @contextmanager
+    def _writing(self) -> Iterator[Any]:
+        with new_folder(self._path) as folder:
+            # rosbags makes its own folder, and names the data file after it.
+            inner = folder / self._path.resolve().name
+            plugin = self._rosbag2.StoragePlugin.MCAP
+            with self._rosbag2.Writer(
+                inner, version=_METADATA_VERSION, storage_plugin=plugin
+            ) as bag:
+                yield bag
+            for file in list(inner.iterdir()):
+                file.rename(folder / file.name)
+            inner.rmdir()

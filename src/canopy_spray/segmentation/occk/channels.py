@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 
 from canopy_spray.base.errors import InputError
+from canopy_spray.base.outputs import new_file
 from canopy_spray.base.parameters import REQUIRED, build, parameter, plain_values
 from canopy_spray.segmentation.occk.colour_spaces import ChannelSet, channel_set
 
@@ -36,8 +37,7 @@ PAPER_CHOICE = ChannelChoice(("HSV.HS", "HSV.H", "YUV.U", "YUV.YU", "Lab.ab"))
 
 
 def save_choice(choice: ChannelChoice, path: Path) -> None:
-    with path.open("x", encoding="utf-8") as file:
-        yaml.safe_dump(plain_values(choice), file, default_flow_style=None)
+    new_file(path, yaml.safe_dump(plain_values(choice), default_flow_style=None).encode())
 
 
 def load_choice(path: Path) -> ChannelChoice:
