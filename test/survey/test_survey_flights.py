@@ -88,7 +88,8 @@ def test_doubted_frames_are_never_used_silently(orchard, tmp_path, doubt):
     made.write_photos(tmp_path / "in", orchard.view, lawnmower(orchard.trees_m)[:3])
     shots = shots_of_flight(read_flight(tmp_path / "in", FlightOptions()), Elevation())
     sightings = look_at(shots, Doubting(), lambda *_: None)
-    assert len(sightings) == (3 if doubt == "unfamiliar" else 2)
+    assert [one.doubt for one in sightings] == [doubt, "", ""]
+    assert sightings[0].is_dropped == (doubt != "unfamiliar")
     assert ("1 of 3 frames look unlike" if doubt == "unfamiliar" else "1 glare") in shots.notes[-1]
 
 

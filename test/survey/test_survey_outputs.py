@@ -9,8 +9,10 @@ from shapely.geometry import Point, shape
 
 import survey_flights as made
 from browser import open_page
+from canopy_spray.cli.main import main
 from canopy_spray.survey import survey
 from canopy_spray.survey.rows import find_rows
+from full_disk import files_limited_to
 from survey_flights import LOCAL, Greenness, PaintedOrchard
 
 RATE = "--litres-per-ha", 200
@@ -48,8 +50,8 @@ def rates_at(out, points_m):
     with shapefile.Reader(str(out / "prescription/prescription.shp")) as reader:
         zones = [(shape(one.shape), one.record["RATE_L_HA"]) for one in reader]
     for place, rate in zip(lon_lat(points_m), rates, strict=True):
-        in_zones = sum(value for zone, value in zones if zone.contains(Point(place)))
-        assert in_zones == pytest.approx(rate, abs=0.001)
+        in_zones = [value for zone, value in zones if zone.contains(Point(place))]
+        assert in_zones == pytest.approx([rate], abs=0.001)
     return rates
 
 
@@ -136,6 +138,39 @@ def test_margins_stop_at_the_boundary_and_at_no_spray_zones(orchard, command, wo
     assert len(rows) == (orchard.trees_m.real < 13.5).sum()
     assert float(rows[abs(found_m).argmin()]["litres"]) == 0
     assert rates_at(out, [13, 13.51, 2.99, 3.6]) == [200, 0, 0, 200]
+
+
+def test_no_spray_zones_buffers_and_headlands_are_zones_of_zero(command, words, out, tmp_path):
+    corners_m = [-3 - 3j, 27 - 3j, 27 + 15j, -3 + 15j, -3 - 3j]
+    field = {"type": "Polygon", "coordinates": [lon_lat(corners_m)]}
+    boundary = tmp_path / "block.geojson"
+    boundary.write_text(json.dumps({"geometry": field, "properties": {"buffer_m": 3.5}}))
+    wells_m = np.array([8 + 6j, 27 + 6j, 200 + 6j])  # inside, on the edge and outside
+    wells = geojson(tmp_path / "wells.geojson", "MultiPoint", lon_lat(wells_m))
+    command(*words, *RATE, "--boundary", boundary, "--no-spray", wells, "--no-spray-buffer-m", 3)
+    rings_m = np.outer([0.1, 2, 2.99], np.exp(1j * np.arange(0, 6.3, 0.5))).ravel()
+    places_m = [*np.add.outer(wells_m, rings_m).ravel(), 4.1, 16.1 + 12j, -20, 12 + 30j]
+    assert set(rates_at(out, places_m)) == {0}
+    assert rates_at(out, [4 + 6j, 20 + 6j]) == [200, 200]
+    with shapefile.Reader(str(out / "DJI/Shapefile/boundary.shp")) as reader:
+        flown = shape(reader.shape(0))
+    assert [flown.contains(Point(place)) for place in lon_lat([8 + 6j, 4, 20 + 6j])] == [0, 0, 1]
+
+
+def test_a_tractor_in_the_alley_does_not_spray_a_buffer_in_the_row(command, words, out, tmp_path):
+    well = geojson(tmp_path / "well.geojson", "Point", lon_lat([8 + 6j])[0])
+    command(*words, *RATE, "--span-alley", "--no-spray", well, "--no-spray-buffer-m", 2)
+    assert rates_at(out, [8 + 3j, 8 + 9j, 9.5 + 3j]) == [0, 0, 0]
+    assert min(rates_at(out, [4.5 + 3j, 11.5 + 3j, 8 - 3j])) > 0
+
+
+@pytest.mark.parametrize("size_bytes", [500, 5000, 20_000])
+def test_a_full_disk_leaves_nothing_to_load_or_to_block_the_retry(command, words, out, size_bytes):
+    with files_limited_to(size_bytes):
+        code = main([*words, *RATE])
+    assert (code, out.exists()) == (1, False)
+    command(*words, *RATE)
+    assert rates_at(out, [0]) == [200]
 
 
 def test_control_points_move_every_output(orchard, command, words, out):

@@ -12,7 +12,7 @@ from canopy_spray.cli.options import (
     add_settings,
     read_settings,
 )
-from canopy_spray.cli.printing import progress_bar
+from canopy_spray.cli.printing import progress_bar, warn
 from canopy_spray.recordings.dji.flight import FlightOptions
 from canopy_spray.survey.settings import Rate, SurveySettings
 from canopy_spray.survey.survey import Survey
@@ -47,16 +47,23 @@ def degrees(text: str) -> float:
     return float(text.removesuffix(","))
 
 
-def run(args: Namespace) -> None:
+def run(args: Namespace) -> int:
+    """Fails if a prescription was asked for and withheld, though the report is written."""
     groups = {"settings": SurveySettings, "rate": Rate, "flight": FlightOptions}
     given = vars(args) | {name: read_settings(args, group) for name, group in groups.items()}
     survey = Survey(**{field.name: given[field.name] for field in fields(Survey)})
     with progress_bar("picture") as progress:
         summary = survey.run(args.out, progress)
+    for warning in summary["warnings"]:
+        warn(warning)
     for note in summary["notes"]:
         print(f"note: {note}", file=sys.stderr)
     found = f"trees {summary['trees']}, gaps {summary['gaps']}"
-    if "blanket_litres" in summary:
+    is_withheld = survey.rate != Rate() and "blanket_litres" not in summary
+    if not summary["complete"]:
+        found = f"INCOMPLETE{', no prescription' if is_withheld else ''}; {found}"
+    elif "blanket_litres" in summary:
         litres, blanket_l = summary["prescription_litres"], summary["blanket_litres"]
         found += f", {litres:.1f} L against {blanket_l:.1f} L for blanket spraying"
     print(f"Wrote {args.out / 'report.html'}: {found}")
+    return int(is_withheld)

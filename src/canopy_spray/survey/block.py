@@ -5,19 +5,18 @@ from typing import Any
 
 import cv2
 import numpy as np
-from rasterio import features
-from rasterio.transform import Affine
 from shapely.geometry import MultiPoint, Point
 from shapely.prepared import prep
 
 from canopy_spray.base.arrays import Array
 from canopy_spray.base.errors import InputError
-from canopy_spray.geometry.zones import Zones
+from canopy_spray.geometry.zones import NOTHING_LEFT, Zones
 from canopy_spray.spray.dose import M2_PER_HA, Dose
+from canopy_spray.survey.blind_spots import BlindSpots
 from canopy_spray.survey.prescription import Prescription, TreeZones, prescribe
 from canopy_spray.survey.rows import Rows, find_gaps, find_rows
 from canopy_spray.survey.settings import SurveySettings
-from canopy_spray.survey.survey_map import UNSEEN, Grid, SurveyMap
+from canopy_spray.survey.survey_map import SurveyMap
 from canopy_spray.survey.trees import Tree, find_trees
 
 _IMPLAUSIBLE_COVER = 0.85
@@ -31,11 +30,17 @@ class Block:
     rows: Rows | None
     gaps_m: Array
     boundary: Any  # a shapely shape in local metres
+    forbidden: Any  # likewise: the no-spray zones and buffers
+    blind_spots: BlindSpots
     prescription: Prescription | None
     notes: list[str]
 
     def summary(self) -> dict[str, Any]:
+        warnings = self.blind_spots.warnings()
         figures: dict[str, Any] = {
+            "complete": not warnings,
+            "warnings": warnings,
+            "doubted_area_m2": round(self.blind_spots.doubted_m2, 1),
             "trees": len(self.trees),
             "gaps": len(self.gaps_m),
             "frames_used": self.canopy.frames_used,
@@ -60,8 +65,9 @@ def survey_block(
     zones: Zones,
     span_alley: bool,
 ) -> Block:
-    notes, boundary = list(canopy.notes), zones.field_m(canopy.local)
-    trees = _inside(find_trees(canopy, settings), boundary)
+    notes = list(canopy.notes)
+    field, forbidden = zones.field_m(canopy.local), zones.forbidden_m(canopy.local)
+    trees = _inside(find_trees(canopy, settings), field)
     trees_m = np.array([tree.position_m for tree in trees])
     rows = find_rows(trees_m, settings.row_heading_deg)
     gaps_m = find_gaps(trees_m, rows, canopy) if rows else np.zeros(0, complex)
@@ -70,25 +76,23 @@ def survey_block(
     if (cover := _cover(canopy)) > _IMPLAUSIBLE_COVER:
         notes.append(f"{cover:.0%} of the ground was taken for canopy; is some of it grass?")
     tree_zones = TreeZones.choose(settings, rows, span_alley)
-    if boundary is None:
-        boundary = _round(trees, tree_zones)
+    if field is None:
         notes.append(
             "The boundary was drawn round every tree found, hedges and neighbours' trees too. "
             "Pass --boundary to keep to your block."
         )
-    boundary = boundary.difference(zones.forbidden_m(canopy.local))
+    boundary = (_round(trees, tree_zones) if field is None else field).difference(forbidden)
     if boundary.is_empty:
-        raise InputError("the no-spray zones leave nothing of the block; check their buffers")
+        raise InputError(NOTHING_LEFT)
     if cut := sum(tree.is_cut for tree in trees):
         notes.append(f"Trees at the edge of what was seen, and so measured small: {cut}.")
-    if (unseen := _unseen_share(canopy, boundary)) >= 0.01:
-        notes.append(f"{unseen:.0%} of the block was not seen, so any trees there are missing.")
+    blind_spots = BlindSpots.find(canopy, boundary, field, forbidden)
     prescription = None
-    if dose:
+    if dose and not blind_spots.forbid_prescription:
         prescription = prescribe(
-            trees, dose, tree_zones, boundary, canopy.local, strict=zones.is_set
+            trees, dose, tree_zones, boundary, forbidden, canopy.local, strict=zones.is_set
         )
-    return Block(canopy, trees, rows, gaps_m, boundary, prescription, notes)
+    return Block(canopy, trees, rows, gaps_m, boundary, forbidden, blind_spots, prescription, notes)
 
 
 def _inside(trees: list[Tree], boundary: Any) -> list[Tree]:
@@ -122,14 +126,3 @@ def _round(trees: list[Tree], tree_zones: TreeZones) -> Any:
 def _cover(canopy: SurveyMap) -> float:
     sample = canopy.probability[::4, ::4]
     return int(np.count_nonzero(sample >= 128)) / max(int(np.count_nonzero(sample)), 1)
-
-
-def _unseen_share(canopy: SurveyMap, boundary: Any) -> float:
-    west, south, east, north = boundary.bounds
-    grid = Grid.covering(boundary.bounds, max(east - west, north - south) / 300)
-    to_metres = Affine(grid.cell_m, 0, grid.corner_m.real, 0, -grid.cell_m, grid.corner_m.imag)
-    inside = features.geometry_mask(
-        [boundary], grid.shape, to_metres, all_touched=True, invert=True
-    )
-    rows, columns = np.nonzero(inside)
-    return float((canopy.probability_at(grid.points_m(columns, rows)) == UNSEEN).mean())

@@ -16,7 +16,8 @@ from canopy_spray.base.arrays import Array
 from canopy_spray.base.errors import InputError
 from canopy_spray.formats.geojson import polygon_geometry
 from canopy_spray.geometry.geodesy import LocalFrame
-from canopy_spray.geometry.zones import in_degrees
+from canopy_spray.geometry.zone_files import moved
+from canopy_spray.geometry.zones import CHORD_ALLOWANCE, in_degrees
 from canopy_spray.spray.dose import M2_PER_HA, Dose
 from canopy_spray.survey.rows import Rows
 from canopy_spray.survey.settings import SurveySettings
@@ -25,6 +26,7 @@ from canopy_spray.survey.trees import Tree, grown_outline
 RATE_STEPS = 10  # a terminal copes with few distinct rates
 MAX_CELLS = 2_400_000  # as plain float32 this stays under the 10 MB that an Agras accepts
 _FINEST_CELL_M = 0.25
+_STRETCH = 20
 _ZONES_AT_ONCE = 5000  # rasterio holds all that it is given as Python lists
 
 
@@ -85,6 +87,17 @@ class TreeZones:
         strip_m2 = float(np.ptp(self._along_m(tree))) * (self.alleys.row_spacing_m or 0)
         return min(1.0, tree.area_m2 / strip_m2)
 
+    def reaching(self, forbidden: Any) -> Any:
+        """Where a tractor's antenna would put spray in `forbidden`, from its alley to the rows."""
+        assert self.alleys is not None
+        along, reach_m = self.alleys.along, CHORD_ALLOWANCE * (self.alleys.row_spacing_m or 0) / 2
+
+        def stretched(shape_m: Any, by: float) -> Any:
+            return moved(shape_m, lambda at_m: at_m + (by - 1) * (at_m / along).real * along)
+
+        # A buffer on ground that is stretched along the rows reaches only across them.
+        return stretched(stretched(forbidden, _STRETCH).buffer(reach_m), 1 / _STRETCH)
+
     def _along_m(self, tree: Tree) -> Array:
         assert self.alleys is not None
         return np.asarray(((tree.outline_m - tree.position_m) / self.alleys.along).real)
@@ -95,13 +108,14 @@ def prescribe(
     dose: Dose,
     zones: TreeZones,
     boundary: Any,
+    forbidden: Any,
     local: LocalFrame,
     *,
     strict: bool,
 ) -> Prescription:
     """Where zones overlap the higher rate holds.
 
-    `boundary` is a shapely shape in local metres. If `strict`, no sprayed cell even crosses it.
+    The shapes are in local metres. If `strict`, no sprayed cell even crosses the boundary.
     """
     area_m2, density, volume_m3, crown_per_ground = np.array(
         [(t.area_m2, t.density, t.volume_m3, zones.crown_per_ground(t)) for t in trees]
@@ -124,6 +138,9 @@ def prescribe(
         shapes = _zone_shapes(trees, rates_l_ha, zones, local)
         while batch := list(islice(shapes, _ZONES_AT_ONCE)):
             features.rasterize(batch, out=rate_l_ha, transform=transform, all_touched=cell_m > 0.5)
+    if zones.alleys and not forbidden.is_empty:
+        too_near = [in_degrees(zones.reaching(forbidden), local)]
+        rate_l_ha *= features.geometry_mask(too_near, shape, transform, all_touched=True)
     middles = (Point(tree.position_m.real, tree.position_m.imag) for tree in trees)
     tree_litres = share * full_l_m2 * area_m2 * list(map(prep(boundary).contains, middles))
     return Prescription(

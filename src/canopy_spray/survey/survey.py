@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from canopy_spray.base.errors import InputError
-from canopy_spray.base.outputs import check_unused, fresh_folder
+from canopy_spray.base.outputs import check_unused, new_folder
 from canopy_spray.base.parameters import build, plain_values
 from canopy_spray.base.workers import Progress, no_progress
 from canopy_spray.canopy.settings import AerialSettings
@@ -71,10 +71,11 @@ class Survey:
         if self.method:
             canopy.notes.append("occ-k uses no labels, and can take grass for trees.")
         block = survey_block(canopy, self.settings, dose, zones, self.span_alley)
-        write_tables(block, fresh_folder(out))
-        if block.prescription:
-            write_prescription(block, block.prescription, out)
-        return write_report(block, self.source, used | {"span_alley": self.span_alley}, out)
+        with new_folder(out) as folder:
+            write_tables(block, folder)
+            if block.prescription:
+                write_prescription(block, block.prescription, folder)
+            return write_report(block, self.source, used | {"span_alley": self.span_alley}, folder)
 
     def _map(self, progress: Progress) -> SurveyMap:
         if self.takeoff and not self.terrain:

@@ -3,8 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from rasterio.features import geometry_mask
+from rasterio.transform import Affine
 
 from canopy_spray.base.arrays import Array, Image, Mask
 from canopy_spray.base.errors import InputError
@@ -45,6 +48,11 @@ class Grid:
         west, north = self.corner_m.real, self.corner_m.imag
         return west, north - self.height * self.cell_m, west + self.width * self.cell_m, north
 
+    @property
+    def transform(self) -> Affine:
+        """Column and row to metres, for rasterio."""
+        return Affine(self.cell_m, 0, self.corner_m.real, 0, -self.cell_m, self.corner_m.imag)
+
     def points_m(self, columns: "Array | float", rows: "Array | float") -> Array:
         """Whole numbers are the middles of cells."""
         return np.asarray(self.corner_m + (columns + 0.5 - 1j * (rows + 0.5)) * self.cell_m)
@@ -69,6 +77,12 @@ class Grid:
         )
         return (down, across) if down.start < down.stop and across.start < across.stop else None
 
+    def inside(self, shape_m: Any) -> Array:
+        """Whether each cell touches a Shapely shape."""
+        if shape_m.is_empty:
+            return np.zeros(self.shape, bool)
+        return np.asarray(geometry_mask([shape_m], self.shape, self.transform, True, invert=True))
+
     def tiles(self, side: int) -> Iterator[Box]:
         for top in range(0, self.height, side):
             for left in range(0, self.width, side):
@@ -85,6 +99,8 @@ class SurveyMap:
     picture: Image
     notes: list[str]
     frames_used: int  # 0 for an orthomosaic
+    is_doubted: Array  # on the picture's grid: seen only, or mostly, in doubted pictures
+    doubts: list[str]  # their causes
 
     def probability_at(self, points_m: Array) -> Array:
         columns, rows = (np.rint(index).astype(int) for index in self.grid.cells(points_m))

@@ -13,7 +13,7 @@ from canopy_spray.base.errors import InputError
 from canopy_spray.base.resizing import shrink
 from canopy_spray.base.workers import Progress, in_parallel
 from canopy_spray.formats.rasters.orthomosaic import Orthomosaic
-from canopy_spray.segmentation.base import Segmenter
+from canopy_spray.segmentation.base import Segmentation, Segmenter
 from canopy_spray.survey import survey_map
 from canopy_spray.survey.mapping.window_size import USUAL_WINDOW_M, WINDOW_PX, matching_window_m
 from canopy_spray.survey.survey_map import Grid, SurveyMap
@@ -57,11 +57,11 @@ def map_orthomosaic(
             if content is not None:
                 segmentation = segmenter.segment(content[0], pixel_m)
                 verdicts[segmentation.doubt] += 1
-                blend.add(windows[index], segmentation.probability, *content)
+                blend.add(windows[index], segmentation, *content)
     if not verdicts:
         raise InputError(f"{path} holds nothing but no-data; export it again")
     notes += [
-        f"{count} of {verdicts.total()} windows looked {doubt}. They were kept, so check the map."
+        f"{count} of {verdicts.total()} windows were doubted as {doubt}."
         for doubt, count in verdicts.items()
         if doubt
     ]
@@ -73,6 +73,8 @@ def map_orthomosaic(
         blend.picture,
         notes,
         0,
+        blend.is_doubted,
+        sorted(filter(None, verdicts)),
     )
 
 
@@ -98,6 +100,7 @@ class _Blend:
         self.grid, self.picture_grid = grid, survey_map.picture_grid(grid)
         self.probability = np.zeros(grid.shape, np.uint8)
         self.picture = np.full((*self.picture_grid.shape, 3), survey_map.PICTURE_BLANK, np.uint8)
+        self.is_doubted = np.zeros(self.picture_grid.shape, bool)
         self._side, self._border, self._blend = (
             px // px_per_cell for px in (side_px, border_px, _BLEND_PX)
         )
@@ -114,10 +117,10 @@ class _Blend:
             for left in range(-lead, self.grid.width - self._border, step)
         ]
 
-    def add(self, window: Grid, probability: Mask, image: Image, has_data: Mask) -> None:
+    def add(self, window: Grid, seen: Segmentation, image: Image, has_data: Mask) -> None:
         size = (self._side, self._side)
         is_used = (self._weight > 0) & (cv2.resize(has_data, size) > 127)
-        weighted = np.rint(cv2.resize(probability, size) * self._weight).astype(np.uint8)
+        weighted = np.rint(cv2.resize(seen.probability, size) * self._weight).astype(np.uint8)
         weighted = np.maximum(weighted, 1) * is_used
         on_map, in_window = self.grid.box_of(window.bounds), window.box_of(self.grid.bounds)
         if on_map and in_window:
@@ -133,3 +136,5 @@ class _Blend:
                 for one in (soft, is_used.view(np.uint8))
             )
             cv2.copyTo(shown, is_shown, self.picture[on_picture])
+            if seen.doubt:
+                self.is_doubted[on_picture] |= is_shown > 0

@@ -19,7 +19,7 @@ _CELL_RANGE_M = (0.04, 0.25)
 
 def map_shots(shots: Shots, segmenter: Segmenter, progress: Progress) -> SurveyMap:
     sightings = look_at(shots, segmenter, progress)
-    align(sightings, shots)
+    align([one for one in sightings if not one.is_dropped], shots)
     return _blend(shots, sightings)
 
 
@@ -32,6 +32,7 @@ def _blend(shots: Shots, sightings: list[Sighting]) -> SurveyMap:
     picture_grid = survey_map.picture_grid(grid)
     probability = np.zeros(grid.shape, np.uint8)
     picture = np.zeros((*picture_grid.shape, 3), np.uint8)
+    is_doubted = np.zeros(picture_grid.shape, bool)
 
     def paint(job: tuple[Array, Grid, Box]) -> None:
         canvas, whole, box = job
@@ -40,17 +41,27 @@ def _blend(shots: Shots, sightings: list[Sighting]) -> SurveyMap:
         is_near = (each[:, :2] < (east, north)).all(1) & (each[:, 2:] > (west, south)).all(1)
         near = [sightings[index] for index in np.flatnonzero(is_near)]
         if canvas is picture:
-            canvas[box] = _picture(near, tile)
-        elif near:
-            canvas[box] = _probability(near, tile)
+            canvas[box], is_doubted[box] = _picture(near, tile)
+        elif used := [one for one in near if not one.is_dropped]:
+            canvas[box] = _probability(used, tile)
 
     jobs: list[tuple[Array, Grid, Box]] = [
         (probability, grid, box) for box in grid.tiles(_TILE_CELLS)
     ]
     jobs += [(picture, picture_grid, box) for box in picture_grid.tiles(_TILE_CELLS)]
     list(in_parallel(paint, jobs))
+    frames_used = sum(not one.is_dropped for one in sightings)
+    doubts = sorted({one.doubt for one in sightings if one.doubt})
     return SurveyMap(
-        shots.local, grid, probability, picture_grid, picture, shots.notes, len(sightings)
+        shots.local,
+        grid,
+        probability,
+        picture_grid,
+        picture,
+        shots.notes,
+        frames_used,
+        is_doubted,
+        doubts,
     )
 
 
@@ -65,13 +76,16 @@ def _probability(sightings: list[Sighting], tile: Grid) -> Array:
     return np.where(weights > 0, np.maximum(mean, 1), survey_map.UNSEEN)
 
 
-def _picture(sightings: list[Sighting], tile: Grid) -> Array:
-    """Each spot from the frame that saw it best, since a blend would smear the ground."""
+def _picture(sightings: list[Sighting], tile: Grid) -> tuple[Array, Array]:
+    """Each spot from the frame that saw it best, since a blend would smear the ground; and where
+    doubted frames outweigh the others.
+    """
     picture = np.full((*tile.shape, 3), survey_map.PICTURE_BLANK, np.uint8)
-    best = np.zeros(tile.shape, np.float32)
+    best, trust = np.zeros((2, *tile.shape), np.float32)
     for sighting in sightings:
         if box := tile.box_of(sighting.bounds):
             colours, weight = sighting.draw(unpack(sighting.picture_jpeg), tile.part(box))
             cv2.copyTo(colours, (weight > best[box]).view(np.uint8), picture[box])
             np.maximum(best[box], weight, out=best[box])
-    return picture
+            trust[box] += -weight if sighting.doubt else weight
+    return picture, trust < 0

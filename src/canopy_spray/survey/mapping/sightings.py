@@ -24,6 +24,7 @@ _LATTICE_CELLS = 12  # the lens is modelled exactly this often, and interpolated
 _MAX_REACH = 1.6  # ground further out than this many heights is seen too obliquely to use
 _NADIR_REACH = 0.35  # a frame's weight falls to 1/e this many heights from below the camera
 _UNFAMILIAR_WEIGHT = 0.1
+_DROPPED_WEIGHT = 1e-9  # it only marks ground that no other frame saw
 
 
 @dataclass(eq=False)
@@ -37,13 +38,18 @@ class Sighting:
     crown_level: Level
     probability_jpeg: Array = field(repr=False)
     picture_jpeg: Array = field(repr=False)
-    is_unfamiliar: bool = False
+    doubt: str = ""
     shift_m: complex = 0
     stretch: complex = 1  # a scale and a turn
 
     @property
     def below_m(self) -> complex:
         return complex(*self.placed.position_m[:2])
+
+    @property
+    def is_dropped(self) -> bool:
+        """An unfamiliar frame still shows the trees, and whoever reads the map can judge it."""
+        return self.doubt not in ("", "unfamiliar")
 
     @cached_property
     def clearance_m(self) -> float:
@@ -93,7 +99,8 @@ class Sighting:
         from_edge = 0.5 - np.maximum(abs(across - 0.5), abs(down - 0.5))
         reach = abs(offset_m) / self.clearance_m
         weight = np.exp(-((reach / _NADIR_REACH) ** 2)) * np.clip(from_edge / 0.1, 0.01, 1)
-        weight *= _UNFAMILIAR_WEIGHT if self.is_unfamiliar else 1
+        if self.doubt:
+            weight *= _DROPPED_WEIGHT if self.is_dropped else _UNFAMILIAR_WEIGHT
         weight *= (reach < _MAX_REACH) & self._is_unfolded(column, row)
 
         def fine(lattice: Array) -> Array:
@@ -120,7 +127,7 @@ def unpack(jpeg: Array) -> Array:
 
 
 def look_at(shots: Shots, segmenter: Segmenter, progress: Progress) -> list[Sighting]:
-    """The frames that can be trusted. The rest are counted in the shots' notes."""
+    """Each frame that can be read, with any doubt. Those are counted in the shots' notes."""
 
     def decode(shot: Shot) -> tuple[PlacedCamera, Image, Array, float] | InputError:
         try:
@@ -131,7 +138,7 @@ def look_at(shots: Shots, segmenter: Segmenter, progress: Progress) -> list[Sigh
         picture = _pack(with_width(small, _PICTURE_WIDTH_PX), quality=75)
         return shot.placed, image, picture, measure_quality(small).sharpness
 
-    sightings, sharpnesses, dropped = [], [], Counter[str]()
+    sightings, sharpnesses, dropped = [], {}, Counter[str]()
     first_error: InputError | None = None
     # A segmenter may follow the light from frame to frame, so it sees them in order.
     for done, decoded in enumerate(in_parallel(decode, shots.each), start=1):
@@ -143,27 +150,26 @@ def look_at(shots: Shots, segmenter: Segmenter, progress: Progress) -> list[Sigh
         placed, image, picture, sharp = decoded
         pixel_m = _frame_width_m(placed, shots.crown_level) / image.shape[1]
         segmentation = segmenter.segment(image, pixel_m)
-        # A valve cannot wait for a second opinion, but a map gets one from whoever reads it.
-        is_unfamiliar = segmentation.doubt == "unfamiliar"
-        if segmentation.doubt and not is_unfamiliar:
-            dropped[segmentation.doubt] += 1
-            continue
         probability = _pack(segmentation.probability, quality=90)
-        sightings.append(Sighting(placed, shots.crown_level, probability, picture, is_unfamiliar))
-        sharpnesses.append(sharp)
-    if sightings:
-        is_sharp = np.array(sharpnesses) >= least_sharpness(float(np.median(sharpnesses)))
-        dropped += Counter(blurred=int((~is_sharp).sum()))
-        sightings = [one for one, sharp in zip(sightings, is_sharp, strict=True) if sharp]
+        sightings.append(
+            Sighting(placed, shots.crown_level, probability, picture, segmentation.doubt)
+        )
+        if not sightings[-1].is_dropped:
+            sharpnesses[sightings[-1]] = sharp
+    least = least_sharpness(float(np.median([*sharpnesses.values()] or [0])))
+    for sighting, sharp in sharpnesses.items():
+        if sharp < least:
+            sighting.doubt = "blurred"
+    dropped.update(one.doubt for one in sightings if one.is_dropped)
     causes = ", ".join(f"{count} {cause}" for cause, count in dropped.items())
-    if not sightings:
+    if all(one.is_dropped for one in sightings):
         raise first_error or InputError(
             f"no frame can be used ({causes or 'none could be read'}); fly again in even light"
         )
     if dropped:
         example = f" The first unreadable one: {first_error}." if first_error else ""
         shots.notes.append(f"Frames dropped, of {shots.count}: {causes}.{example}")
-    if unfamiliar := sum(one.is_unfamiliar for one in sightings):
+    if unfamiliar := sum(one.doubt == "unfamiliar" for one in sightings):
         shots.notes.append(
             f"{unfamiliar} of {len(sightings)} frames look unlike those that the model was taught "
             "on, and count for less. If outlines are wrong, teach on frames from this flight."

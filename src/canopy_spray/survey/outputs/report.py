@@ -17,6 +17,7 @@ MAX_DRAWN_TREES = 10_000  # past this a browser crawls, so outlines are painted 
 MAX_LISTED_GAPS = 200
 _MAP_WIDTH = 1000
 _FEWEST_BARS = 6
+_DOUBTED_BGR = (200, 40, 170)
 
 
 def write_report(
@@ -31,6 +32,8 @@ def write_report(
         "survey/outputs/report.html",
         summary,
         map=_map(block),
+        has_zones=not block.forbidden.is_empty,
+        is_withheld=block.blind_spots.forbid_prescription,
         sizes=_histogram(widths_m),
         median_width_m=float(np.median(widths_m)),
         rates=_rates(block.prescription) if block.prescription else None,
@@ -41,6 +44,8 @@ def write_report(
 
 def _map(block: Block) -> dict[str, Any]:
     grid, picture = block.canopy.picture_grid, block.canopy.picture.copy()
+    is_doubted = block.blind_spots.is_doubted
+    picture[is_doubted] = 0.6 * picture[is_doubted] + 0.4 * np.array(_DOUBTED_BGR)
     scale = _MAP_WIDTH / max(grid.width, grid.height)
 
     def on_page(points_m: Array) -> Array:

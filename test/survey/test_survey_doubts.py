@@ -1,0 +1,88 @@
+"""Doubted ground is unknown, and not bare."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import survey_flights as made
+from canopy_spray.cli.main import main
+from canopy_spray.survey import survey
+from survey_flights import Greenness, PaintedOrchard
+
+
+class Doubting(Greenness):
+    """Doubts the pictures with these numbers."""
+
+    def __init__(self, doubt, numbers):
+        self._doubts = (doubt if number in numbers else "" for number in range(999))
+
+    def segment(self, bgr, metres_per_px=None):
+        return replace(super().segment(bgr), doubt=next(self._doubts))
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("doubts")
+    orchard = PaintedOrchard(rows=2, per_row=22, pixel_m=0.08)
+    line = [made.Station(east_m + 3j, 15.0, 90.0) for east_m in np.arange(0, 86, 4)]
+    bands = made.rgb_bands(orchard.image)
+    return {
+        "photos": made.write_photos(folder / "photos", orchard.view, line),
+        "orthomosaic": made.write_geotiff(folder / "a.tif", bands, orchard.corner_m, 0.08),
+    }
+
+
+@pytest.fixture
+def run(sources, tmp_path, monkeypatch, capsys):
+    def survey_of(source, doubt, numbers, *options):
+        monkeypatch.setattr(survey, "choose_segmenter", lambda *_: Doubting(doubt, numbers))
+        out = tmp_path / "out"
+        code = main(["survey", sources[source], "--litres-per-ha", 200, "--out", out, *options])
+        summary = json.loads((out / "summary.json").read_text())
+        loadable = {path.suffix for path in out.rglob("*")} & {".shp", ".tiff"}
+        assert (code, bool(loadable)) in ((0, True), (1, False))
+        said, page = capsys.readouterr().out, (out / "report.html").read_text()
+        assert ("INCOMPLETE" in said) == ('id="incomplete"' in page) == (not summary["complete"])
+        assert ("blanket" in said) == summary["complete"]
+        return summary, bool(loadable)
+
+    return survey_of
+
+
+@pytest.mark.parametrize(
+    ("source", "doubt", "numbers"),
+    [
+        ("orthomosaic", "unfamiliar", range(999)),
+        ("orthomosaic", "fouled", range(6)),
+        ("photos", "unfamiliar", range(999)),
+        ("photos", "fouled", range(11, 999)),  # no tree is found there, so the block leaves it out
+    ],
+)
+def test_a_survey_with_much_doubted_writes_no_prescription(run, source, doubt, numbers):
+    summary, is_loadable = run(source, doubt, numbers)
+    assert (is_loadable, summary["complete"]) == (False, False)
+    assert f"({doubt})" in summary["warnings"][0]
+    assert "prescription_litres" not in summary
+
+
+def test_a_small_doubted_part_is_measured_and_leads_the_report(run):
+    summary, is_loadable = run("photos", "fouled", [21], "--canopy-height-m", 0)
+    assert (is_loadable, summary["complete"]) == (True, False)
+    across_m = 15 * 640 / made.camera_of((640, 480)).focal_px[0]
+    assert summary["doubted_area_m2"] == pytest.approx(4 * across_m, rel=0.1)
+
+
+@pytest.mark.parametrize("doubt", ["glare", "unfamiliar"])
+def test_a_doubted_frame_costs_nothing_where_others_saw_its_ground(run, doubt):
+    summary, is_loadable = run("photos", doubt, [10])
+    assert (is_loadable, summary["warnings"], summary["trees"]) == (True, [], 44)
+
+
+def test_doubt_outside_the_growers_boundary_does_not_count(run, tmp_path):
+    corners = made.LOCAL.coordinates(np.array([-2 - 2j, 22 - 2j, 22 + 8j, -2 + 8j])).tolist()
+    boundary = tmp_path / "block.geojson"
+    boundary.write_text(json.dumps({"type": "Polygon", "coordinates": [corners]}))
+    summary, is_loadable = run("photos", "fouled", range(11, 999), "--boundary", boundary)
+    assert (is_loadable, summary["warnings"], summary["trees"]) == (True, [], 12)
