@@ -80,6 +80,10 @@ def test_a_doubted_frame_costs_nothing_where_others_saw_its_ground(run, doubt):
     assert (is_loadable, summary["warnings"], summary["trees"]) == (True, [], 44)
 
 
+def test_a_margin_past_the_pictures_edge_is_no_miss(run):
+    assert run("orthomosaic", "", [], "--margin-m", 15)[0]["complete"]
+
+
 def test_doubt_outside_the_growers_boundary_does_not_count(run, tmp_path):
     corners = made.LOCAL.coordinates(np.array([-2 - 2j, 22 - 2j, 22 + 8j, -2 + 8j])).tolist()
     boundary = tmp_path / "block.geojson"

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from shapely.geometry import MultiPoint
 
-from canopy_spray.base.arrays import Array
+from canopy_spray.base.arrays import Array, as_xy
 from canopy_spray.survey.survey_map import UNSEEN, Grid, SurveyMap
 
 MAX_DOUBTED_SHARE = 0.1  # with more, the model does not know this orchard or this day
@@ -22,9 +23,13 @@ class BlindSpots:
     causes: list[str]
 
     @classmethod
-    def find(cls, canopy: SurveyMap, block: Any, field: Any, forbidden: Any) -> "BlindSpots":
-        """With no `field` from the grower all ground counts, as doubted trees draw no block."""
+    def find(cls, canopy: SurveyMap, trees_m: Array, field: Any, forbidden: Any) -> "BlindSpots":
+        """With no `field` from the grower, doubt counts anywhere, since it may have hidden trees.
+        Unseen ground then counts only among the trees.
+        """
         grid = canopy.picture_grid
+        among_trees = MultiPoint(as_xy(trees_m).tolist()).convex_hull.buffer(grid.cell_m)
+        block = (among_trees if field is None else field).difference(forbidden)
         rows, columns = np.ogrid[: grid.height, : grid.width]
         counts = ~grid.inside(forbidden) if field is None else grid.inside(block)
         is_doubted = counts & canopy.is_doubted
@@ -63,6 +68,8 @@ class BlindSpots:
 
 
 def _unseen_share(canopy: SurveyMap, block: Any) -> float:
+    if block.is_empty:
+        return 0.0
     west, south, east, north = block.bounds
     grid = Grid.covering(block.bounds, max(east - west, north - south) / 300)
     rows, columns = np.nonzero(grid.inside(block))

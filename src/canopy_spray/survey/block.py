@@ -86,7 +86,7 @@ def survey_block(
         raise InputError(NOTHING_LEFT)
     if cut := sum(tree.is_cut for tree in trees):
         notes.append(f"Trees at the edge of what was seen, and so measured small: {cut}.")
-    blind_spots = BlindSpots.find(canopy, boundary, field, forbidden)
+    blind_spots = BlindSpots.find(canopy, trees_m, field, forbidden)
     prescription = None
     if dose and not blind_spots.forbid_prescription:
         prescription = prescribe(
