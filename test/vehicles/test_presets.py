@@ -21,7 +21,8 @@ class Preset:
         self.poses, self.fixes = [], []
         settings = build(VehicleSettings, {"preset": preset, **values})
         keep = [lambda one, _, kept=kept: kept.append(one) for kept in (self.poses, self.fixes)]
-        inputs = PRESETS[preset](settings, *keep).inputs()
+        self.vehicle = PRESETS[preset](settings, *keep)
+        inputs = self.vehicle.inputs()
         self._handlers = {one.topic.rpartition("/")[2]: one.handle for one in inputs}
 
     def hear(self, topic, time_s, make):
@@ -205,3 +206,66 @@ def test_noise_does_not_turn_a_parked_tractor_round():
         wander_m = complex(*noise.normal(0, 0.1, 2)) * (step > 100)
         preset.fix("fix", step / 5, 0.3 * min(step, 100) + wander_m)
     assert max(abs(pose.heading_rad) for pose in preset.poses) < 1
+
+
+def drive_with_gaps(legs, noise_m=0.01, seed=0, rate_hz=10):
+    """Each leg is seconds, speed, yaw rate and whether there is a fix. Gives, for each pose of
+    each leg, its heading's error and whether the preset says that it knows which way it faces.
+    """
+    preset, noise = Preset("gnss"), np.random.default_rng(seed)
+    time_s, place_m, yaw_rad, results = 0.0, 0j, 2.0, []
+    for seconds, speed_m_s, yaw_rad_s, has_fix in legs:
+        seen = []
+        for _ in range(round(seconds * rate_hz)):
+            time_s, yaw_rad = time_s + 1 / rate_hz, yaw_rad + yaw_rad_s / rate_hz
+            place_m += speed_m_s / rate_hz * np.exp(1j * yaw_rad)
+            if has_fix:
+                preset.fix("fix", time_s, place_m + complex(*noise.normal(0, noise_m, 2)))
+            while preset.poses:
+                error_rad = abs(rotations.wrap_rad(preset.poses.pop().heading_rad - yaw_rad))
+                seen.append((error_rad, preset.vehicle.facing_known))
+        results.append(np.array(seen).reshape(-1, 2).T)
+    return results
+
+
+ALLEY, PARKED, REVERSE = (25, 1.5, 0, True), (3, 0, 0, True), (20, -1, 0, True)
+GAPS_WITH_NO_TURN = {
+    "parked for 2 s": [PARKED, (2, 0, 0, False)],
+    "parked for 10 min": [PARKED, (600, 0, 0, False)],
+    "parked, with a fix that comes and goes": [PARKED, *[(5, 0, 0, False), (0.3, 0, 0, True)] * 4],
+    "rolling to a stop under a tree": [(0.6, 1.5, 0, False), (60, 0, 0, False), PARKED],
+    "changing gear": [(1, 1, 0, False), (1, 0, 0, False), (1, -1, 0, False)],
+    "driving on under a net": [(8, 1.5, 0, False), (2, 1.5, 0, True), PARKED],
+    "on a bend": [(2, 1.5, 0.3, False), (2, 1.5, 0, True), PARKED],
+}
+
+
+@pytest.mark.parametrize("name", GAPS_WITH_NO_TURN)
+def test_a_gap_with_no_room_to_turn_round_keeps_the_direction(name):
+    error_rad, is_known = drive_with_gaps([ALLEY, *GAPS_WITH_NO_TURN[name], REVERSE])[-1]
+    assert error_rad.max() < 0.2
+    assert is_known[10:].all()
+
+
+UNSEEN_TURNS = {
+    "on the headland": [(6, 1.5, np.pi / 6, False)],
+    "in a shed": [(4, 1.5, 0, False), (20, 0, np.pi / 20, False), (4, 1.5, 0, False)],
+    "at a crawl": [(40, 0.2, np.pi / 40, True)],
+}
+
+
+@pytest.mark.parametrize("name", UNSEEN_TURNS)
+@pytest.mark.parametrize("then", [(30, 1.5, 0, True), REVERSE], ids=["forwards", "backwards"])
+def test_after_an_unseen_turn_a_wrong_direction_is_never_given_as_known(name, then):
+    error_rad, is_known = drive_with_gaps([ALLEY, *UNSEEN_TURNS[name], then])[-1]
+    assert not is_known[error_rad > 0.5].any()
+    assert (is_known[-1] and error_rad[-1] < 0.1) == (then != REVERSE)
+
+
+def test_a_start_is_taken_as_forwards_at_once_but_is_known_only_after_30_m():
+    ((error_rad, is_known),) = drive_with_gaps([ALLEY])
+    assert error_rad[1:].max() < 0.2
+    assert 0.15 * is_known.argmax() == pytest.approx(30, abs=1.5)
+    backing, driving = drive_with_gaps([REVERSE, (60, 1.5, 0, True)])
+    assert not backing[1].any()
+    assert driving[0][driving[1] > 0].max() < 0.1

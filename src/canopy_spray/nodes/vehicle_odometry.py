@@ -11,8 +11,14 @@ from canopy_spray.nodes.base import ERROR, OK, WARN, SettingsNode
 from canopy_spray.nodes.dji_stream import start_stream
 from canopy_spray.nodes.ros import MESSAGES
 from canopy_spray.spray.reasons import Reason
+from canopy_spray.vehicles.facing import SURE_AFTER_M
 from canopy_spray.vehicles.presets import PRESETS
 from canopy_spray.vehicles.settings import VehicleSettings
+
+_FACING_UNKNOWN = (
+    "facing_unknown: One antenna cannot tell forwards from backwards yet. Drive forwards for "
+    f"{SURE_AFTER_M:g} m, or set topics.heading."
+)
 
 
 class VehicleOdometry(SettingsNode[VehicleSettings]):
@@ -20,8 +26,8 @@ class VehicleOdometry(SettingsNode[VehicleSettings]):
         self._odom = self.create_publisher(Odometry, self.settings.topics.odom, 10)
         self._fix = self.create_publisher(NavSatFix, self.settings.topics.fix, 10)
         self._height_known = True
-        vehicle = PRESETS[self.settings.preset](self.settings, self._on_pose, self._on_fix)
-        self.listen(vehicle.inputs())
+        self._vehicle = PRESETS[self.settings.preset](self.settings, self._on_pose, self._on_fix)
+        self.listen(self._vehicle.inputs())
         if self.settings.preset == "dji" and not self.is_simulated:
             start_stream(self)
         self.every(0.5, self._report_health)
@@ -40,6 +46,8 @@ class VehicleOdometry(SettingsNode[VehicleSettings]):
             level, message = ERROR, f"nothing arrives on {'; '.join(silent)}"
         elif not self._height_known:
             level, message = WARN, f"height_unknown: {Reason.height_unknown.value}"
+        elif not self._vehicle.facing_known:
+            level, message = WARN, _FACING_UNKNOWN
         self.report(level, message, {"preset": self.settings.preset})
 
 
