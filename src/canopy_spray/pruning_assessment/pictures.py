@@ -41,8 +41,9 @@ def plot_trees(
     for verdict, colour, marker in _STYLES:
         rates, spreads = points[np.array(verdicts) == verdict].T
         if len(rates):
-            label = verdict or "not judged"
-            axes.scatter(spreads, rates, c=colour, marker=marker, label=label, zorder=3)
+            axes.scatter(
+                spreads, rates, c=colour, marker=marker, label=verdict or "not judged", zorder=3
+            )
     if len(names) <= MAX_NAMED_TREES:
         for name, (rate, spread) in zip(names, points, strict=True):
             text = name.replace("$", r"\$")

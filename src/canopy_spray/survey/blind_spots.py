@@ -46,7 +46,7 @@ class BlindSpots:
         """Empty for a complete survey."""
         found = []
         doubted = (
-            f"The pictures of {self.doubted_m2:.0f} m², {self.doubted_share:.0%} of the ground, "
+            f"The pictures of {self.doubted_m2:.0f} m², {self.doubted_share:.1%} of the ground, "
             f"were doubted ({', '.join(self.causes)})."
         )
         if self.forbid_prescription:
