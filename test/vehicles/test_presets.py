@@ -262,6 +262,14 @@ def test_after_an_unseen_turn_a_wrong_direction_is_never_given_as_known(name, th
     assert (is_known[-1] and error_rad[-1] < 0.1) == (then != REVERSE)
 
 
+def test_a_jump_of_the_fix_does_not_turn_a_parked_tractor():
+    preset = Preset("gnss")
+    for step in range(400):
+        preset.fix("fix", step / 10, 0.15 * min(step, 250) + 4j * (step > 300))
+    assert max(abs(pose.heading_rad) for pose in preset.poses) < 0.01
+    assert preset.vehicle.facing_known
+
+
 def test_a_start_is_taken_as_forwards_at_once_but_is_known_only_after_30_m():
     ((error_rad, is_known),) = drive_with_gaps([ALLEY])
     assert error_rad[1:].max() < 0.2

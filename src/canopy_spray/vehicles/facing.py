@@ -52,8 +52,9 @@ class Facing:
         self.forward = 1 + 0j
         self.is_known = False  # if not, the tractor may face the opposite way
         self._net_forward_m = 0.0
-        self._followed_m: complex | None = None  # where the course was last followed
-        self._gap: Gap | None = None  # since then
+        self._has_course = False
+        self._gap: Gap | None = None  # since the course was last followed
+        self._moved_m, self._followed_m = 0j, 0.0  # lately
         self._forward_before_gap = self.forward
         self._was_known = False
 
@@ -62,26 +63,33 @@ class Facing:
             self._forward_before_gap, self._was_known = self.forward, self.is_known
         self._gap = self._gap.then(gap) if self._gap else gap
 
-    def hint(self, course: complex | None, place_m: complex, now_s: float) -> None:
+    def move(self, step_m: complex) -> None:
+        """At a crawl the course is mostly lost, and a turn could go unseen."""
+        self._moved_m += step_m
+        if abs(self._moved_m) > _CREPT_M:
+            if self._followed_m < _CREPT_M / 2:
+                self._forget()
+            self._moved_m, self._followed_m = 0j, 0.0
+
+    def hint(self, course: complex | None, now_s: float) -> None:
         """While the tractor has gone too short a way, or too slowly, for its course to count."""
-        if self._followed_m is None:
+        if not self._has_course:
             self.forward = course or self.forward
         elif self._gap:
             is_parked = self._gap.was_parked(now_s)
             self.is_known = self._was_known and is_parked
             before = self._forward_before_gap
             self.forward = _nearer(course, before) if course and not is_parked else before
-        elif abs(place_m - self._followed_m) > _CREPT_M:
-            self._forget()
 
-    def follow(self, course: complex, step_m: float, place_m: complex, now_s: float) -> float:
+    def follow(self, course: complex, step_m: float, now_s: float) -> float:
         """Take the course of the last `step_m`. Gives the angle that the tractor steered by."""
-        is_steady = self._followed_m is not None
-        if self._followed_m is None:
+        is_steady = self._has_course
+        if not self._has_course:
             self.forward = course
         elif self._gap:
             is_steady = self._cross(self._gap, course, now_s)
-        self._followed_m, self._gap = place_m, None
+        self._has_course, self._gap = True, None
+        self._followed_m += step_m
         forward = _nearer(course, self.forward)
         self._net_forward_m += step_m if forward == course else -step_m
         if self._net_forward_m < -_BENEFIT_OF_DOUBT_M:
@@ -108,7 +116,7 @@ class Facing:
         return False
 
     def _forget(self) -> None:
-        self.is_known, self._net_forward_m = False, 0.0
+        self.is_known, self._was_known, self._net_forward_m = False, False, 0.0
 
 
 def _nearer(course: complex, forward: complex) -> complex:

@@ -79,6 +79,8 @@ class Gnss(Vehicle):
             if is_gap or (len(track) > 1 and abs(moved_m - self._velocity_m_s * step_s) > _JUMP_M):
                 track.clear()
                 self._recent.clear()  # a jump of the fix is no travel
+            elif not self.settings.topics.heading:
+                self._facing.move(moved_m)
         track.append((stamp_s, place_m))
         self._recent.append((stamp_s, place_m))
         while not 0 <= stamp_s - self._recent[0][0] <= _MOVED_WITHIN_S:
@@ -118,7 +120,7 @@ class Gnss(Vehicle):
 
     def _steer(self, velocity_m_s: complex, step_s: float) -> complex:
         """Update the yaw rate, and give the heading."""
-        (stamp_s, place_m), speed_m_s, facing = self._track[-1], abs(velocity_m_s), self._facing
+        stamp_s, speed_m_s, facing = self._track[-1][0], abs(velocity_m_s), self._facing
         has_course = speed_m_s > _COURSE_SPEED_M_S and stamp_s - self._track[0][0] > _COURSE_SPAN_S
         course = velocity_m_s / speed_m_s if has_course else None
         turned_rad = 0.0
@@ -126,8 +128,8 @@ class Gnss(Vehicle):
             turned_rad = cmath.phase(self._given[1] / facing.forward) * facing.is_known
             facing.forward, facing.is_known = self._given[1], True
         elif course and self._has_moved():
-            turned_rad = facing.follow(course, speed_m_s * step_s, place_m, stamp_s)
+            turned_rad = facing.follow(course, speed_m_s * step_s, stamp_s)
         else:
-            facing.hint(course, place_m, stamp_s)
+            facing.hint(course, stamp_s)
         self._yaw_rad_s += (turned_rad - self._yaw_rad_s * step_s) / (_WINDOW_S / 2 + step_s)
         return facing.forward
