@@ -1,3 +1,4 @@
+import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,9 +10,10 @@ from canopy_spray.geometry.georeference import Fix
 from canopy_spray.geometry.pose import Pose
 from canopy_spray.messages.reading import read_pose
 from canopy_spray.messages.writing import Messages
+from canopy_spray.spray.controller import Controller
 from canopy_spray.vehicles.presets import PRESETS
 from canopy_spray.vehicles.settings import VehicleSettings
-from drive import EARTH, START_S
+from drive import EARTH, START_S, TRACTOR, control_settings, held_for
 
 MESSAGES = Messages(lambda _, /, **fields: SimpleNamespace(**fields))
 
@@ -21,8 +23,7 @@ class Preset:
         self.poses, self.fixes = [], []
         settings = build(VehicleSettings, {"preset": preset, **values})
         keep = [lambda one, _, kept=kept: kept.append(one) for kept in (self.poses, self.fixes)]
-        self.vehicle = PRESETS[preset](settings, *keep)
-        inputs = self.vehicle.inputs()
+        inputs = PRESETS[preset](settings, *keep).inputs()
         self._handlers = {one.topic.rpartition("/")[2]: one.handle for one in inputs}
 
     def hear(self, topic, time_s, make):
@@ -222,8 +223,9 @@ def drive_with_gaps(legs, noise_m=0.01, seed=0, rate_hz=10):
             if has_fix:
                 preset.fix("fix", time_s, place_m + complex(*noise.normal(0, noise_m, 2)))
             while preset.poses:
-                error_rad = abs(rotations.wrap_rad(preset.poses.pop().heading_rad - yaw_rad))
-                seen.append((error_rad, preset.vehicle.facing_known))
+                pose = preset.poses.pop()
+                error_rad = abs(rotations.wrap_rad(pose.heading_rad - yaw_rad))
+                seen.append((error_rad, pose.facing_known))
         results.append(np.array(seen).reshape(-1, 2).T)
     return results
 
@@ -267,7 +269,7 @@ def test_a_jump_of_the_fix_does_not_turn_a_parked_tractor():
     for step in range(400):
         preset.fix("fix", step / 10, 0.15 * min(step, 250) + 4j * (step > 300))
     assert max(abs(pose.heading_rad) for pose in preset.poses) < 0.01
-    assert preset.vehicle.facing_known
+    assert preset.poses[-1].facing_known
 
 
 def test_a_start_is_taken_as_forwards_at_once_but_is_known_only_after_30_m():
@@ -277,3 +279,26 @@ def test_a_start_is_taken_as_forwards_at_once_but_is_known_only_after_30_m():
     backing, driving = drive_with_gaps([REVERSE, (60, 1.5, 0, True)])
     assert not backing[1].any()
     assert driving[0][driving[1] > 0].max() < 0.1
+
+
+@pytest.mark.parametrize("speed_m_s", [1.5, -1.5])
+def test_until_the_direction_is_known_neither_side_can_reach_the_ditch(tmp_path, speed_m_s):
+    ditch = tmp_path / "ditch.geojson"
+    line = EARTH.coordinates(np.array([-99 + 5j, 99 + 5j])).tolist()
+    ditch.write_text(json.dumps({"type": "LineString", "coordinates": line}))
+    dose = {"model": "constant", "row_spacing_m": 4}
+    changes = {"dose": dose, "zones": {"no_spray": ditch, "no_spray_buffer_m": 4}}
+    controller, preset = Controller(control_settings(TRACTOR, changes)), Preset("gnss")
+    controller.arming.arm()
+    commands = []
+    for step in range(250):  # it faces east, so the left nozzle points at the ditch
+        now_s = START_S + step / 10
+        preset.fix("fix", step / 10, speed_m_s * step / 10 + 0j)
+        if preset.poses:
+            controller.inputs.add_pose(preset.poses[-1], now_s)
+        controller.inputs.add_fix(preset.fixes[-1], now_s)
+        commands.append(controller.tick(now_s))
+    assert not any(command.flow_l_min[0] for command in commands[:195])
+    assert set(held_for(commands[100])) == {"no_spray_zone", "facing_unknown"}
+    if speed_m_s > 0:
+        assert held_for(commands[-1]) == ["no_spray_zone", ""]

@@ -25,15 +25,15 @@ class VehicleOdometry(SettingsNode[VehicleSettings]):
     def start(self) -> None:
         self._odom = self.create_publisher(Odometry, self.settings.topics.odom, 10)
         self._fix = self.create_publisher(NavSatFix, self.settings.topics.fix, 10)
-        self._height_known = True
-        self._vehicle = PRESETS[self.settings.preset](self.settings, self._on_pose, self._on_fix)
-        self.listen(self._vehicle.inputs())
+        self._height_known = self._facing_known = True
+        vehicle = PRESETS[self.settings.preset](self.settings, self._on_pose, self._on_fix)
+        self.listen(vehicle.inputs())
         if self.settings.preset == "dji" and not self.is_simulated:
             start_stream(self)
         self.every(0.5, self._report_health)
 
     def _on_pose(self, pose: Pose, _: float) -> None:
-        self._height_known = pose.height_known
+        self._height_known, self._facing_known = pose.height_known, pose.facing_known
         if pose.is_finite:
             self._odom.publish(MESSAGES.odometry(_header(pose.stamp_s, "odom"), pose))
 
@@ -46,7 +46,7 @@ class VehicleOdometry(SettingsNode[VehicleSettings]):
             level, message = ERROR, f"nothing arrives on {'; '.join(silent)}"
         elif not self._height_known:
             level, message = WARN, f"height_unknown: {Reason.height_unknown.value}"
-        elif not self._vehicle.facing_known:
+        elif not self._facing_known:
             level, message = WARN, _FACING_UNKNOWN
         self.report(level, message, {"preset": self.settings.preset})
 

@@ -21,11 +21,6 @@ class Vehicle(ABC):
         self.settings, self._on_pose, self._on_fix = settings, on_pose, on_fix
         self._origin = Georeference()
 
-    @property
-    def facing_known(self) -> bool:
-        """False while the newest pose may be half a turn out, with left and right swapped."""
-        return True
-
     @abstractmethod
     def inputs(self) -> list[Input]: ...
 

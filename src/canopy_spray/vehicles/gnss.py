@@ -35,10 +35,6 @@ class Gnss(Vehicle):
         self._yaw_rad_s = 0.0
         self._given: tuple[float, complex] = (-math.inf, 1)
 
-    @property
-    def facing_known(self) -> bool:
-        return self._facing.is_known
-
     def inputs(self) -> list[Input]:
         topics = self.settings.topics
         receiver = topics.receiver or self.settings.topic("fix")
@@ -112,6 +108,7 @@ class Gnss(Vehicle):
             rotations.from_vector([0, 0, cmath.phase(forward)]),
             np.array([velocity_m_s.real, velocity_m_s.imag, 0.0]),
             np.array([0.0, 0.0, self._yaw_rad_s]),
+            facing_known=self._facing.is_known,
         )
 
     def _has_moved(self) -> bool:
