@@ -55,6 +55,7 @@ def _actions(context: Any, replay: bool) -> list[Any]:
         check_unused(out)
     environment = ros_environment(given["open_network"].lower() == "true")
     actions = [SetEnvironmentVariable(name, value) for name, value in environment.items()]
+    namespace = given.get("ros_namespace") or "/"  # as PushRosNamespace leaves it
     actions += [
         Node(
             package=_PACKAGE,
@@ -65,7 +66,7 @@ def _actions(context: Any, replay: bool) -> list[Any]:
             respawn=not replay,  # a controller comes back disarmed
             respawn_delay=1.0,
         )
-        for node in plan_nodes(config, model, out, sim_time=replay)
+        for node in plan_nodes(config, model, out, sim_time=replay, namespace=namespace)
     ]
     if replay:
         command = [ExecutableInPackage("canopy-spray", _PACKAGE), "play"]

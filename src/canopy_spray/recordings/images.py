@@ -17,7 +17,7 @@ from canopy_spray.base.resizing import REDUCED_DECODING
 
 _READABLE = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp")
 _RAW = (".dng", ".raw", ".arw", ".cr2", ".cr3", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw")
-_UNREADABLE = (".heic", ".heif", ".hif", ".avif", ".jxl", ".jp2", ".gif", ".ppm", ".pgm", *_RAW)
+_UNREADABLE = (".heic", ".heif", ".hif", ".avif", ".jxl", ".jp2", ".ppm", ".pgm", *_RAW)
 IMAGE_SUFFIXES = _READABLE + _UNREADABLE  # a photo that cannot be read is named, never passed over
 MAX_PIXELS = 120_000_000
 MAX_IMAGE_BYTES = 500_000_000

@@ -1,7 +1,6 @@
 """A folder being labelled. Every change goes to disk at once, as masks that `teach` reads."""
 
 import json
-import os
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 
 from canopy_spray.base.arrays import Array, Image, Mask
 from canopy_spray.base.errors import InputError
-from canopy_spray.base.outputs import check_unused
+from canopy_spray.base.outputs import new_folder, replace_file
 from canopy_spray.base.resizing import shrink
 from canopy_spray.recordings.images import image_size, list_images, open_image, read_image
 from canopy_spray.segmentation.base import (
@@ -57,16 +56,6 @@ class Stroke:
         cv2.polylines(mask, [np.vstack([points, points[-1]])], False, (self.value,), width_px)
 
 
-def _replace_file(path: Path, content: bytes) -> None:
-    """All or nothing, so that a crash or a full disk leaves the labels as they were."""
-    draft = path.with_name(f".{path.name}.part")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-
-
 class Frame:
     """A picture, the labels that it had at the start, and the strokes since."""
 
@@ -92,7 +81,7 @@ class Frame:
         mask = self._earlier_mask()
         for stroke in strokes:
             Stroke.from_page(stroke).paint(mask)
-        _replace_file(self.mask_path, cv2.imencode(".png", mask)[1].tobytes())
+        replace_file(self.mask_path, cv2.imencode(".png", mask)[1].tobytes())
         self._last_seen = self._on_disk()
         self.strokes, self.shown_mask = strokes, self._as_shown(mask)
         self.revision = secrets.token_hex(8)
@@ -163,15 +152,15 @@ def open_workspace(
                 "as the recording too to go on labelling those"
             )
     else:
-        check_unused(folder)
-        pick_frames(recording, folder / "images", count, topic)
-        _write_marker(folder, str(recording.resolve()), view or "aerial")
+        with new_folder(folder) as draft:
+            pick_frames(recording, draft / "images", count, topic)
+            _write_marker(draft, str(recording.resolve()), view or "aerial")
     return Workspace(folder, view)
 
 
 def _write_marker(folder: Path, recording: str, view: View) -> None:
     marker = {"format_version": FORMAT_VERSION, "recording": recording, "view": view}
-    _replace_file(folder / MARKER, json.dumps(marker, indent=2).encode())
+    replace_file(folder / MARKER, json.dumps(marker, indent=2).encode())
 
 
 def _read_marker(folder: Path) -> dict[str, Any]:
