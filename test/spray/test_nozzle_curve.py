@@ -69,6 +69,7 @@ def test_a_table_as_spreadsheets_save_it_reads_the_same(read, saved):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        (HEADING + "a,0.5,60,400\nb,1,60,900\nTotal,1.5,120,1300\n", "unknown nozzle 'Total'"),
         (CLEAN.replace("1200", '"1,200"'), "line 4.*two ways"),
         (CLEAN.replace("1200", "1,200"), "line 4 has more cells"),
         (CLEAN.replace("1200", ""), "line 4: millilitres is ''"),

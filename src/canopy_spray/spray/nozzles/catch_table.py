@@ -79,11 +79,14 @@ def _flows_by_duty(
     flows: dict[str, dict[float, list[float]]] = {name: defaultdict(list) for name in nozzles}
     spellings = {name.casefold(): name for name in nozzles}
     spellings |= {spelt: name for name in nozzles for spelt in (name, spreadsheet_text(name))}
-    for row, duty in zip(rows, _duties(rows), strict=True):
-        line, spelt = row.line, row.cells["nozzle"]
-        name = spellings.get(spelt) or spellings.get(spelt.casefold())
-        if name is None:
+    names = []
+    for line, cells, _ in rows:  # first, since a row of totals would make the duties look wrong
+        spelt = cells["nozzle"]
+        if not (name := spellings.get(spelt) or spellings.get(spelt.casefold())):
             raise InputError(f"line {line}: unknown nozzle {spelt!r}; {suggest(spelt, nozzles)}")
+        names.append(name)
+    for row, name, duty in zip(rows, names, _duties(rows), strict=True):
+        line = row.line
         seconds, millilitres = _number(row, "seconds"), _number(row, "millilitres")
         if seconds == 0 or millilitres * 0.06 / seconds > MAX_FLOW_L_MIN:
             raise InputError(f"line {line} gives over {MAX_FLOW_L_MIN:g} L/min; check its units")
