@@ -7,10 +7,15 @@ from contextlib import contextmanager
 import pytest
 
 from canopy_spray.base.errors import InputError
+from canopy_spray.joblog import live_log
 from canopy_spray.joblog.flow_log import read_log
 from canopy_spray.joblog.live_log import LiveLog, claim
+from canopy_spray.joblog.logged_job import LoggedJob
 from canopy_spray.joblog.resume import resume
+from canopy_spray.spray.controller import Controller
+from canopy_spray.spray.reasons import Reason
 from drive import drone, held_for
+from spray_logs import read_json, record_of, write_drive, write_log
 
 TANK = {"job.tank_l": 5}
 
@@ -58,6 +63,13 @@ def test_next_week_or_another_dose_is_a_new_job_in_its_own_folder(tmp_path, chan
     assert len(read_log(tmp_path / "job-002").stamp_s) == 100
 
 
+def wait_until(is_done):
+    deadline_s = time.monotonic() + 10
+    while not is_done():
+        assert time.monotonic() < deadline_s
+        time.sleep(0.005)
+
+
 @contextmanager
 def disk_that_holds(size):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -77,9 +89,7 @@ def test_a_full_disk_is_reported_and_the_log_catches_up(tmp_path):
     with disk_that_holds(10_000):
         for command in drive.commands:
             log.add(command)
-        deadline_s = time.monotonic() + 10
-        while not log.problem and time.monotonic() < deadline_s:
-            time.sleep(0.02)
+        wait_until(lambda: log.problem)
         problem = log.problem
     log.close()
     assert "not being written" in problem
@@ -118,3 +128,121 @@ def test_two_controllers_cannot_share_a_log(tmp_path):
     with pytest.raises(InputError, match="another controller"):
         claim(tmp_path)
     os.close(first)
+
+
+def follow(drive, log):
+    """Log each command before the next, as the node does."""
+    drive.before_tick = lambda: drive.commands and log.add(drive.commands[-1])
+
+
+@pytest.mark.parametrize(
+    ("tank", "refill", "recovers"),
+    [(TANK, False, True), (TANK, True, True), ({}, False, True), (TANK, False, False)],
+)
+def test_the_record_counts_what_a_full_disk_lost(
+    tmp_path, command, monkeypatch, tank, refill, recovers
+):
+    monkeypatch.setattr(live_log, "_BACKLOG_TICKS", 200)
+    monkeypatch.setattr(live_log, "_SYNC_EVERY_S", 0.01)
+    drive = drone(tank, has_fix=True)
+    log = LiveLog(tmp_path, drive.controller, False)
+    follow(drive, log)
+    drive.go(2)
+    wait_until(lambda: (tmp_path / "flow.csv").exists() and len(read_log(tmp_path).stamp_s) == 99)
+    with disk_that_holds((tmp_path / "flow.csv").stat().st_size):
+        drive.go(4)
+        if refill:
+            drive.controller.job.refill()
+        drive.go(6)
+        if not recovers:
+            log.close()
+    if recovers:
+        drive.go(1)
+        log.close()
+    litres = sum(one.flow_l_min.sum() for one in drive.commands) / 3000
+    (row,) = record_of(command, tmp_path)
+    assert float(row["mix_used_l"]) == pytest.approx(litres, rel=0.01)
+    assert float(row["area_ha"]) == pytest.approx(litres / 200, rel=0.03)
+    assert float(row["mix_unlogged_l"]) > 0.4 and row["area_basis"] == "estimated"
+    assert "nothing was logged" in row["uncertain"]
+    summary = read_json(tmp_path / "report/summary.json")
+    assert not summary["complete"] and "log_gap" in summary["missed_m"]
+    if tank:
+        resume(tmp_path, controller := Controller(drive.settings), False)
+        assert controller.job.tank_l == pytest.approx(drive.controller.job.tank_l, abs=0.01)
+
+
+@pytest.mark.parametrize(("tank", "words"), [(TANK, "0.32 L were counted"), ({}, "more may have")])
+def test_with_flow_csv_alone_a_gap_is_counted_by_the_tank_or_marked(tmp_path, command, tank, words):
+    drive = drone(tank, has_fix=True)
+    drive.go(8)
+    del drive.commands[100:300]
+    (row,) = record_of(command, write_drive(tmp_path / "log", drive))
+    assert words in row["uncertain"]
+    assert float(row["mix_used_l"]) == pytest.approx(0.634 if tank else 0.314, abs=0.005)
+
+
+def test_a_parked_sprayer_logs_little_and_loses_no_time(tmp_path):
+    drive = drone(has_fix=True, silent={"canopy/cells"})
+    drive.controller.arming.stop(Reason.disarmed)
+    drive.go(60, 0.0)
+    drive.go(2)
+    log = LiveLog(tmp_path, drive.controller, False)
+    for command in drive.commands:
+        log.add(command)
+    log.close()
+    into_s = read_log(tmp_path).stamp_s - drive.commands[0].stamp_s
+    assert ((into_s > 6) & (into_s < 56)).sum() == 10 and (into_s > 59.99).sum() == 100
+    job = LoggedJob(tmp_path)
+    assert not job.log.gaps and job.log.held_s == pytest.approx(62, abs=0.001)
+
+
+@pytest.mark.parametrize("checkpoint", ["whole", "torn", "missing", "of another log"])
+def test_a_checkpoint_saves_reading_and_changes_nothing(tmp_path, monkeypatch, checkpoint):
+    monkeypatch.setattr(live_log, "CHECKPOINT_EVERY_TICKS", 200)
+    first = drone(TANK, has_fix=True)
+    log = LiveLog(tmp_path, first.controller, False)
+    follow(first, log)
+    first.go(6)
+    monkeypatch.setattr(log, "_take_checkpoint", lambda: None)  # the power goes
+    log.close()
+    saved = tmp_path / "coverage.npz"
+    if checkpoint == "torn":
+        saved.write_bytes(saved.read_bytes()[:-40])
+    elif checkpoint == "missing":
+        saved.unlink()
+    elif checkpoint == "of another log":
+        text = (tmp_path / "flow.csv").read_bytes()
+        (tmp_path / "flow.csv").write_bytes(text.replace(b"\n18000000", b"\n18000001"))
+
+    second, taken = drone(TANK, has_fix=True, ticks=20_000), []
+    take = second.controller.job.resume
+    monkeypatch.setattr(
+        second.controller.job, "resume", lambda *ticks: taken.append(len(ticks[1])) or take(*ticks)
+    )
+    logged(second, tmp_path, 7)
+    assert sum(taken) / 2 == pytest.approx(115 if checkpoint == "whole" else 295, abs=10)
+    assert not [tick for tick in range(20, 280) if second.commands[tick].flow_l_min.any()]
+    assert second.commands[-1].flow_l_min.all()
+
+
+def test_the_tank_outlasts_a_job_that_logged_nothing(tmp_path):
+    first = logged(drone(TANK), tmp_path, 2)
+    write_log(tmp_path / "job-002")
+    resume(tmp_path, controller := Controller(first.settings), False)
+    assert controller.job.tank_l == pytest.approx(first.commands[-1].tank_l, abs=0.001)
+
+
+def test_a_job_resumed_with_another_model_holds_both(tmp_path, command):
+    for index, digest in enumerate(["aaa", "bbb", "bbb"]):
+        drive = drone(ticks=500 * index)
+        cameras = {"top": {"model": {"name": "<b>.npz", "sha256": digest}, "parameters": {}}}
+        log = LiveLog(tmp_path, drive.controller, False, cameras)
+        log.add(drive.go(0.02))
+        log.close()
+    description = read_json(tmp_path / "log.json")
+    setups = [description, *description["changes"]]
+    assert [one["cameras"]["top"]["model"]["sha256"] for one in setups] == ["aaa", "bbb"]
+    command("report", tmp_path)
+    page = (tmp_path / "report/report.html").read_text("utf-8")
+    assert "bbb" in page and "&lt;b&gt;.npz" in page

@@ -90,7 +90,11 @@ def test_a_simulated_log_gives_the_replays_report_and_never_a_record(tmp_path, c
     write_report(LoggedJob(log), log)
     assert "simulated" in refusal("report", log, "--out", out, *COPPER)
     command("report", log, "--out", out)
-    assert {path.name for path in out.iterdir()} == {"report.html", "summary.json"}
+    assert {path.name for path in out.iterdir()} == {
+        "report.html",
+        "summary.json",
+        "missed.geojson",
+    }
     assert (out / "report.html").read_bytes() == (log / "report.html").read_bytes()
     assert "not empty" in refusal("report", log, "--out", out)
 

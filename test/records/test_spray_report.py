@@ -7,13 +7,15 @@ from base64 import b64decode
 import cv2
 import numpy as np
 import pytest
+from shapely.geometry import shape
 
 from browser import open_page
 from canopy_spray.joblog.logged_job import LoggedJob
 from canopy_spray.recordings.images import write_image
 from canopy_spray.records.pictures import COLOURS
 from canopy_spray.records.report import write_report
-from spray_logs import START_S, stretch, write_log
+from drive import tractor
+from spray_logs import ORIGIN, START_S, read_json, stretch, write_drive, write_log
 
 MIXED = (
     stretch(5),
@@ -90,6 +92,68 @@ def test_side_nozzles_get_a_view_of_the_wall(tmp_path):
 def test_a_run_without_flow_says_why(tmp_path, stretches, cause):
     summary, page = report(tmp_path, *stretches)
     assert summary["litres_used"] == 0 and cause in page
+
+
+def test_a_clean_run_is_complete_and_warns_of_nothing(tmp_path, command):
+    log = write_log(tmp_path / "log", stretch(5), stretch(5, flow=0))
+    assert not re.search("Incomplete|warning", command("report", log))
+    page = (log / "report/report.html").read_text("utf-8")
+    assert "</b>saved: 50%" in page and not re.search('class="(alarm|notice)"', page)
+    assert read_json(log / "report/summary.json")["complete"] is True
+    assert read_json(log / "report/missed.geojson")["features"] == []
+
+
+def test_an_incomplete_run_leads_with_its_miss_and_maps_it(tmp_path, command):
+    empty = stretch(15, flow=0, wanted=2.4, reason="tank_empty")
+    log = write_log(tmp_path / "log", stretch(2.5), stretch(2.5, flow=0), empty)
+    assert command("report", log).startswith("Incomplete: canopy may have been missed along 30.0 m")
+    page = (log / "report/report.html").read_text("utf-8")
+    assert page.index("Incomplete") < page.index('class="tiles"') and "</b>saved" not in page
+    spray = pictures(page)[1]
+    down_the_middle = colour_names(spray[:, spray.shape[1] // 2])
+    assert down_the_middle.count("held") / down_the_middle.count("full") == pytest.approx(6, 0.1)
+    assert "missed" in down_the_middle
+
+    features = read_json(log / "report/missed.geojson")["features"]
+    assert {one["properties"]["reason"] for one in features} == {"tank_empty"}
+    assert sum(one["properties"]["length_m"] for one in features) == pytest.approx(60, abs=0.2)
+    outlines = np.hstack([shape(one["geometry"]).exterior.xy for one in features])
+    north_m = ORIGIN.to_metres(*outlines[::-1]).imag
+    assert (north_m.min(), north_m.max()) == pytest.approx((10, 40), abs=0.05)
+
+
+def test_a_rows_held_face_is_not_hidden_by_its_sprayed_one(tmp_path):
+    drive = tractor({"nozzles.aim": "left", "nozzles.z_m": [1, 2], "nozzles.y_m": 0.5})
+    drive.go(6)
+    drive.controller.job.tank_l = 0
+    drive.u_turn(1.5, 1.0)
+    drive.go(6)
+    log = write_drive(tmp_path / "log", drive)
+    write_report(LoggedJob(log), log)
+    spray = pictures((log / "report.html").read_text("utf-8"))[1]
+    across = colour_names(spray[:, spray.shape[1] // 2])
+    assert across.count("held") == pytest.approx(across.count("full"), abs=4)
+    assert across.index("held") < across.index("full")
+
+
+def test_an_odometry_gap_keeps_its_length_on_the_wall_and_the_map(tmp_path):
+    drive = tractor(has_fix=True)
+    for silent in (set(), {"odom"}, set()):
+        drive.silent = silent
+        drive.go(4)
+    log = write_drive(tmp_path / "log", drive)
+    summary = write_report(LoggedJob(log), log)
+    assert summary["distance_m"] == pytest.approx(24, abs=0.3)
+    _, plan, *_, wall = pictures((log / "report.html").read_text("utf-8"))
+    for picture in (plan, wall):
+        names = colour_names(picture.reshape(-1, 3)[::7])
+        assert names.count("held") / names.count("full") == pytest.approx(0.46, abs=0.07)
+
+
+def test_a_run_held_throughout_is_not_blamed_on_the_canopy(tmp_path):
+    faults = (stretch(1, flow=0, reason=name) for name in ("no_fix", "too_high", "too_fast"))
+    summary, page = report(tmp_path, *faults)
+    assert not summary["complete"] and "held throughout" in page and "No canopy was" not in page
 
 
 def test_the_page_does_not_grow_with_the_log(tmp_path):

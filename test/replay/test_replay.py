@@ -1,4 +1,5 @@
 import csv
+import hashlib
 import json
 import shutil
 from dataclasses import replace
@@ -94,6 +95,23 @@ def test_spray_lands_on_the_simulated_trees(which, request):
     assert score.liquid_on_canopy_percent > score.blanket_on_canopy_percent + 20
     assert json.loads((out / "log.json").read_text())["simulated"]
     assert (out / "report.html").stat().st_size > 10_000
+    assert json.loads((out / "summary.json").read_text())["complete"] is True
+
+
+def test_the_log_holds_each_cameras_settings_and_model(drive):
+    job, out = drive
+    camera = json.loads((out / "log.json").read_text())["cameras"]["side_canopy_right"]
+    digest = hashlib.sha256(job.model.read_bytes()).hexdigest()
+    assert camera["model"] == {"name": "model.npz", "sha256": digest}
+    assert camera["parameters"]["camera.rpy_deg"] == [0, 0, -90]
+
+
+def test_a_replay_that_runs_dry_leads_with_what_it_missed(flight, tmp_path, command):
+    job, _ = flight
+    options = configured(job, tmp_path / "config.yaml", spray_control={"job.tank_l": 0.1})
+    first, second = command("replay", job.bag, *options, "--out", tmp_path / "out").splitlines()[:2]
+    assert first.startswith("Incomplete") and "tank_empty" in second
+    assert json.loads((tmp_path / "out/missed.geojson").read_text())["features"]
 
 
 def test_crowns_are_listed_near_the_true_trees(flight):

@@ -1,3 +1,4 @@
+import json
 import re
 from functools import partial
 from pathlib import Path
@@ -19,10 +20,11 @@ def short_demo(monkeypatch, tmp_path):
 
 def check_result(printed):
     hit, on_canopy, blanket = map(float, re.findall(r"([\d.]+)%", printed))
-    assert hit > 90
+    assert hit > 90 and "Incomplete" not in printed
     assert on_canopy > max(70, 1.5 * blanket)
     report = Path(printed.splitlines()[-1].removeprefix("Report: "))
     assert "simulated" in report.read_text(encoding="utf-8").lower()
+    assert json.loads(report.with_name("summary.json").read_text())["complete"] is True
     return report
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
+from typing import Any, BinaryIO
 
 from canopy_spray.base.errors import InputError
 from canopy_spray.base.outputs import check_unused
@@ -18,7 +19,7 @@ from canopy_spray.config import load_config
 from canopy_spray.joblog.logged_job import LoggedJob
 from canopy_spray.nodes.transport import OPEN_NETWORK
 from canopy_spray.recordings.bags.messages import stock_types
-from canopy_spray.records.report import write_report
+from canopy_spray.records.report import shortfall_lines, write_report
 from canopy_spray.replay.results import replay_recording
 from canopy_spray.simulation.files import SimulatedJob, simulate
 from canopy_spray.simulation.scenario import VEHICLES, make_scenario
@@ -55,10 +56,12 @@ def run(args: Namespace) -> None:
     log = out / "log"
     if args.offline:
         with progress_bar("s") as progress:
-            replay_recording(job.bag, load_config(job.config), log, progress=progress)
+            summary = replay_recording(job.bag, load_config(job.config), log, progress=progress)
     else:
-        _spray_live(job, log)
+        summary = _spray_live(job, log)
 
+    for line in shortfall_lines(summary):
+        print(line)
     score = score_log(scenario, log)
     print(
         "Against the simulator's truth:\n"
@@ -74,26 +77,29 @@ def _new_folder_name(vehicle: str) -> Path:
     return next(name for name in names if not name.exists())
 
 
-def _spray_live(job: SimulatedJob, log: Path) -> None:
+def _spray_live(job: SimulatedJob, log: Path) -> dict[str, Any]:
+    # The nodes tell of every passing hold. The report says which of them cost anything.
+    messages = log.with_name("nodes.txt")
     with (
-        _started("run", "--config", job.config, "--out", log, "--sim-time") as nodes,
-        _started("play", job.bag) as player,
+        messages.open("wb") as output,
+        _started(output, "run", "--config", job.config, "--out", log, "--sim-time") as nodes,
+        _started(output, "play", job.bag) as player,
     ):
         while player.poll() is None and nodes.poll() is None:
             time.sleep(0.1)
         finished = player.poll() == 0 and nodes.poll() is None
     if not finished or nodes.returncode or not (log / "flow.csv").exists():
-        raise InputError("the live run failed; see the lines above, or add --offline")
-    write_report(LoggedJob(log), log)
+        raise InputError(f"the live run failed; see {messages}, or add --offline")
+    return write_report(LoggedJob(log), log)
 
 
 @contextmanager
-def _started(*words: object) -> Iterator["subprocess.Popen[bytes]"]:
+def _started(output: BinaryIO, *words: object) -> Iterator["subprocess.Popen[bytes]"]:
     """A command on a ROS domain of its own, so that no real node hears the simulated sensors."""
     domains = [one for one in map(str, _SPARE_DOMAINS) if one != os.environ.get("ROS_DOMAIN_ID")]
     apart = {"ROS_DOMAIN_ID": domains[os.getpid() % len(domains)], OPEN_NETWORK: "0"}
     command = [sys.executable, "-m", "canopy_spray", *map(str, words)]
-    with subprocess.Popen(command, env=os.environ | apart) as process:
+    with subprocess.Popen(command, env=os.environ | apart, stderr=output) as process:
         try:
             yield process
         finally:

@@ -13,6 +13,7 @@ from canopy_spray.cli.options import (
 from canopy_spray.cli.printing import progress_bar
 from canopy_spray.config import load_config
 from canopy_spray.recordings.dji.flight import FlightOptions
+from canopy_spray.records.report import shortfall_lines
 from canopy_spray.replay.results import replay_recording
 
 
@@ -39,6 +40,6 @@ def run(args: Namespace) -> None:
         summary = replay_recording(
             args.recording, config, args.out, flight=flight, bag_out=bag_out, progress=progress
         )
-    for note in summary["notes"]:
-        print(note)
+    for line in [*shortfall_lines(summary), *summary["notes"]]:
+        print(line)
     print(f"Report: {args.out / 'report.html'}")

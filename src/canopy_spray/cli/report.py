@@ -4,13 +4,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from canopy_spray.base.errors import InputError
-from canopy_spray.base.outputs import check_unused, fresh_folder
+from canopy_spray.base.outputs import check_unused, new_folder
 from canopy_spray.base.tables import write_table
+from canopy_spray.cli.printing import warn
 from canopy_spray.joblog.flow_log import FLOW_BASIS
 from canopy_spray.joblog.live_log import job_folder, last_job
 from canopy_spray.joblog.logged_job import LoggedJob
-from canopy_spray.records.as_applied import AsApplied
-from canopy_spray.records.report import litres_text, write_report
+from canopy_spray.records.plan import write_as_applied
+from canopy_spray.records.report import litres_text, shortfall_lines, silence_texts, write_report
 from canopy_spray.records.spray_record import Product, Treatment, record_rows
 
 
@@ -37,26 +38,31 @@ def run(args: Namespace) -> None:
     check_unused(out)
     treatment = _treatment(args)
     job = LoggedJob(log_folder)
-    applied = AsApplied(job) if job.has_fix and not job.simulated else None
-    rows = record_rows(job, applied, treatment) if treatment else []
+    rows = record_rows(job, treatment) if treatment else []
+    with new_folder(out) as draft:
+        summary = write_report(job, draft)
+        if job.frame and not job.simulated:
+            write_as_applied(draft / "as_applied.geojson", job)
+        if rows:
+            table = draft / "spray_record.csv"
+            write_table(table, rows[0], map(dict.values, rows), for_excel=True)
 
-    summary = write_report(job, fresh_folder(out))
+    for line in shortfall_lines(summary):
+        print(line)
+    for text in silence_texts(job):
+        warn(text)
     print(f"{litres_text(summary['litres_used'])} ({FLOW_BASIS}). Wrote {out / 'report.html'}")
+    for path in sorted([*out.glob("*.geojson"), *out.glob("*.csv")]):
+        print(f"Wrote {path}")
     if (last := last_job(log_folder)) > 1:
         print(f"That is job 1 of {last}. The latest is the log {job_folder(log_folder, last)}")
     if job.simulated:
         print("The log is simulated, so it gives no as-applied map and no spray record.")
         return
-    if applied:
-        applied.write(out / "as_applied.geojson")
-        print(f"Wrote {out / 'as_applied.geojson'}")
-    unplaced_l = job.used_l.sum(dtype=float) - (applied.patches.used_l.sum() if applied else 0.0)
+    unplaced_l = sum(track["used_l"][~track["located"]].sum(dtype=float) for track in job.tracks)
     if unplaced_l > 0.005:
         print(f"{litres_text(unplaced_l)} had no GNSS fix, and is on no as-applied map.")
-    if rows:
-        write_table(out / "spray_record.csv", rows[0], map(dict.values, rows), for_excel=True)
-        print(f"Wrote {out / 'spray_record.csv'}")
-    else:
+    if not rows:
         print("For a spray record too, pass --product and --crop.")
 
 

@@ -19,10 +19,16 @@ def polygon_geometry(frame: LocalFrame, outline_m: Array) -> dict[str, Any]:
 
 def write_geojson(path: Path, features: Iterable[Feature], **members: object) -> None:
     """`members` go beside the features, in the collection itself."""
+    collected = (
+        {"type": "Feature", "properties": one, "geometry": shape} for one, shape in features
+    )
+    write_feature_texts(path, map(json.dumps, collected), **members)
+
+
+def write_feature_texts(path: Path, features: Iterable[str], **members: object) -> None:
+    """The same, for features that are JSON already."""
     head = json.dumps({"type": "FeatureCollection", **members}).removesuffix("}")
     with path.open("w", encoding="utf-8") as file:
         file.write(f'{head}, "features": [')
-        for index, (properties, geometry) in enumerate(features):
-            feature = {"type": "Feature", "properties": properties, "geometry": geometry}
-            file.write((",\n" if index else "\n") + json.dumps(feature))
+        file.writelines((",\n" if index else "\n") + text for index, text in enumerate(features))
         file.write("\n]}\n")

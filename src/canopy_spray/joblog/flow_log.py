@@ -1,24 +1,29 @@
 """The log of flow commands: `flow.csv`, and `log.json` that describes it."""
 
 import csv
+import hashlib
 import io
 import json
 import math
-import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from canopy_spray.base.arrays import Array
 from canopy_spray.base.errors import InputError
+from canopy_spray.base.outputs import replace_file
 from canopy_spray.base.parameters import plain_values
 from canopy_spray.base.tables import spreadsheet_text
+from canopy_spray.canopy.settings import CameraSettings
 from canopy_spray.geometry.geodesy import LocalFrame
+from canopy_spray.joblog.cells import Cells
+from canopy_spray.joblog.damage import is_spoilt
 from canopy_spray.spray.controller import Command
+from canopy_spray.spray.reasons import Reason
 from canopy_spray.spray.settings import ControlSettings
 
 FORMAT_VERSION = 1
@@ -40,24 +45,54 @@ DECIMALS = {
 }
 HEADER = ",".join(["stamp_s", "nozzle", *DECIMALS, "reason"]) + "\n"
 _NUMBERS = ",".join(f"%.{decimals}f" for decimals in DECIMALS.values())
-_ROWS_AT_ONCE = 20_000
+PARKED_EVERY_S = 5.0  # how often the live log writes a tick while the sprayer is parked and held
+_BYTES_AT_ONCE = 2**21
+_LONGEST_REASON = 40
+_UNREAD = ("duty", "z_m")  # by anything but read_log
 
 
 def describe(
-    folder: Path, settings: ControlSettings, simulated: bool, source: str, notes: Sequence[str] = ()
+    folder: Path,
+    settings: ControlSettings,
+    simulated: bool,
+    source: str,
+    notes: Sequence[str] = (),
+    cameras: Mapping[str, object] | None = None,
 ) -> None:
+    """`cameras` is from `describe_cameras`."""
     description = {
         "format_version": FORMAT_VERSION,
         "values": FLOW_BASIS,
+        "counts_valve_lags": True,  # a record that was filed from an older log must not change
         "simulated": simulated,
         "source": source,
         "notes": list(notes),
         "parameters": plain_values(settings),
+        "cameras": cameras or {},
     }
-    with (folder / "log.json").open("w", encoding="utf-8") as file:
-        json.dump(description, file, indent=1)
-        file.flush()
-        os.fsync(file.fileno())
+    write_description(folder, description)
+
+
+def write_description(folder: Path, description: Mapping[str, object]) -> None:
+    replace_file(folder / "log.json", json.dumps(description, indent=1).encode())
+
+
+def describe_cameras(cameras: Mapping[str, CameraSettings]) -> dict[str, object]:
+    """Each camera's parameters, and what tells its model from any other."""
+    return {
+        name: {"model": _identity(settings), "parameters": plain_values(settings)}
+        for name, settings in cameras.items()
+    }
+
+
+def _identity(settings: CameraSettings) -> dict[str, str | None]:
+    path = settings.model or settings.channels
+    return {
+        "name": settings.model.name if settings.model else settings.method,
+        "sha256": hashlib.sha256(path.read_bytes()).hexdigest()
+        if path and path.is_file()
+        else None,
+    }
 
 
 class RowFormat:
@@ -98,7 +133,13 @@ class FlowLog:
     nozzles: list[str]
     stamp_s: Array  # (ticks,)
     columns: dict[str, Array]  # (ticks, nozzles); NaN where empty
-    reasons: Array  # (ticks, nozzles) of str
+    reason_codes: Array  # (ticks, nozzles) places in `reason_names`; 0 where flow is not held
+    reason_names: list[str]  # the parts of one log share it
+    lines_lost: int
+
+    @property
+    def reasons(self) -> Array:
+        return np.asarray(np.array(self.reason_names, object)[self.reason_codes])
 
 
 def read_description(folder: Path) -> dict[str, Any]:
@@ -108,74 +149,112 @@ def read_description(folder: Path) -> dict[str, Any]:
     try:
         description: dict[str, Any] = json.loads(path.read_bytes())
         is_newer = description["format_version"] > FORMAT_VERSION
-        description["parameters"]["nozzles.names"]
-    except (ValueError, KeyError, TypeError) as error:
+        description["parameters"]["nozzles.names"][0]
+    except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path} is damaged; restore it from a copy") from error
     if is_newer:
         raise InputError(f"{folder} was written by a newer canopy-spray; upgrade to read it")
     return description
 
 
-def read_parts(folder: Path) -> Iterator[FlowLog]:
-    """The log a stretch at a time. A tick that a power cut tore is left out."""
-    description = read_description(folder)
+def read_parts(
+    folder: Path, description: dict[str, Any], start: int = 0, unread: Collection[str] = _UNREAD
+) -> Iterator[FlowLog]:
+    """The log a stretch at a time, from the first line at or after byte `start`.
+
+    A tick that is torn or spoilt is left out, so a part may be empty.
+    """
     nozzles = description["parameters"]["nozzles.names"]
-    path, count = folder / "flow.csv", len(nozzles)
-    names = [f",{_csv_cell(name)},".encode() for name in nozzles]
-    with path.open("rb") as file:
-        if file.readline().rstrip() not in (HEADER.rstrip().encode(), b""):
-            raise InputError(f"{path} has been edited or saved again; use the original file")
-        ticks = _whole_ticks(file, names)
-        while lines := [line for tick in islice(ticks, _ROWS_AT_ONCE // count) for line in tick]:
-            text = b"".join(lines).replace(b",,", b",nan,").replace(b",,", b",nan,").decode()
-            try:
-                numbers = np.loadtxt(io.StringIO(text), delimiter=",", usecols=range(14), ndmin=2)
-            except ValueError as error:
-                raise InputError(f"{path} is damaged ({error}); use the original file") from error
-            stamp_s, *columns = numbers.T.reshape(14, -1, count)
-            texts: dict[bytes, str] = {}  # one string a reason, however long the log
-            reasons = [
-                texts.get(end := line[line.rindex(b",") + 1 :])
-                or texts.setdefault(end, end.decode().strip())
-                for line in lines
-            ]
-            yield FlowLog(
-                description,
-                nozzles,
-                stamp_s[:, 0],
-                dict(zip(DECIMALS, columns, strict=True)),
-                np.array(reasons, object).reshape(-1, count),
-            )
+    reason_names = ["", *(reason.name for reason in Reason)]
+    with (folder / "flow.csv").open("rb") as file:
+        _skip_header(file)
+        if start > file.tell():
+            file.seek(start - 1)
+            file.readline()
+        while lines := file.read(_BYTES_AT_ONCE):
+            lines += _rest_of_tick(file, nozzles)
+            lines = lines.replace(b"\r\n", b"\n") if b"\r" in lines else lines
+            yield _parse(lines, description, reason_names, unread)
 
 
-def _whole_ticks(lines: Iterator[bytes], names: list[bytes]) -> Iterator[list[bytes]]:
-    """The lines of each tick that has every nozzle, with the nozzle's name taken out."""
-    tick: list[bytes] = []
-    for line in lines:
-        if names[len(tick)] not in line:
-            tick = []
-        stamp, found, rest = line.partition(names[len(tick)])
-        if found and rest.count(b",") == len(DECIMALS) and line[-1:] == b"\n" and 0 not in line:
-            tick.append(stamp + b"," + rest)
-        else:
-            tick = []
-        if len(tick) == len(names):
-            yield tick
-            tick = []
+def check_header(folder: Path) -> None:
+    with (folder / "flow.csv").open("rb") as file:
+        _skip_header(file)
 
 
-def read_log(folder: Path, types: Mapping[str, type] = dict.fromkeys(DECIMALS, float)) -> FlowLog:
-    """The columns named, in those types: a day's log has millions of rows."""
-    description = read_description(folder)
+def _skip_header(file: BinaryIO) -> None:
+    """One byte of it may be wrong, missing or extra."""
+    header, head = HEADER.encode(), file.read(len(HEADER) + 2)
+    same = max(count for count in range(len(header) + 1) if head.startswith(header[:count]))
+    if same in (len(header), len(head)):  # a power cut can leave half a header and no more
+        file.seek(same)
+        return
+    for in_header, in_file in ((1, 1), (0, 1), (1, 0)):
+        if head[same + in_file :].startswith(header[same + in_header :]):
+            file.seek(len(header) - in_header + in_file + head[len(header) :].startswith(b"\n"))
+            return
+    raise InputError(f"{file.name} has been edited or saved again; use the original file")
+
+
+def _rest_of_tick(file: BinaryIO, nozzles: Sequence[str]) -> bytes:
+    last_name, lines = f",{_csv_cell(nozzles[-1])},".encode(), [file.readline(_BYTES_AT_ONCE)]
+    while last_name not in lines[-1] and len(lines) <= 2 * len(nozzles):
+        lines.append(file.readline(_BYTES_AT_ONCE))
+    return b"".join(lines)
+
+
+def _parse(
+    lines: bytes, description: dict[str, Any], reason_names: list[str], unread: Collection[str]
+) -> FlowLog:
     nozzles = description["parameters"]["nozzles.names"]
-    stamps_s, reasons = [np.zeros(0)], [np.zeros((0, len(nozzles)), object)]
-    pieces: dict[str, list[Array]] = {
-        name: [np.zeros((0, len(nozzles)), kind)] for name, kind in types.items()
-    }
-    for part in read_parts(folder):
-        stamps_s.append(part.stamp_s.copy())
-        reasons.append(part.reasons)
-        for name, kind in types.items():
-            pieces[name].append(part.columns[name].astype(kind))
-    columns = {name: np.concatenate(pieces.pop(name)) for name in types}
-    return FlowLog(description, nozzles, np.concatenate(stamps_s), columns, np.concatenate(reasons))
+    names = [_csv_cell(name).encode() for name in nozzles]
+    cells = Cells(lines, len(DECIMALS) + 3, max(_LONGEST_REASON, *map(len, names)) + 1)
+    nozzle = _places(cells.words(1), names)
+    rows = np.flatnonzero(nozzle[: max(len(nozzle) - len(names) + 1, 0)] == 0)
+    rows = rows[:, None] + np.arange(len(names))
+    rows = rows[(nozzle[rows] == np.arange(len(names))).all(axis=1)]
+    codes = _reason_codes(cells.words(len(DECIMALS) + 2), reason_names)[rows]
+    columns = {"stamp_s": cells.numbers(0, 3)[rows]}
+    for column, (name, decimals) in enumerate(DECIMALS.items(), 2):
+        if name not in unread:
+            columns[name] = cells.numbers(column, decimals)[rows]
+    with np.errstate(invalid="ignore"):
+        spoilt = is_spoilt(columns, codes > 0, description["parameters"]) | (codes < 0).any(axis=1)
+    if spoilt.any():
+        columns, codes = {name: one[~spoilt] for name, one in columns.items()}, codes[~spoilt]
+    stamp_s, lost = columns.pop("stamp_s")[:, 0].copy(), cells.lines - codes.size
+    return FlowLog(description, nozzles, stamp_s, columns, codes, reason_names, lost)
+
+
+def _places(words: Array, known: Sequence[bytes]) -> Array:
+    """Where each word is among the known ones, or -1."""
+    table = np.array(known)
+    order = table.argsort()
+    found = order[np.searchsorted(table[order], words).clip(max=len(known) - 1)]
+    return np.where(table[found] == words, found, -1)
+
+
+def _reason_codes(words: Array, names: list[str]) -> Array:
+    """An unknown name that recurs is a later version's, and is added to `names`."""
+    codes, held = np.zeros(len(words), np.int16), np.flatnonzero(words != b"")
+    codes[held] = _places(words[held], [name.encode() for name in names])
+    for word, count in zip(*np.unique(words[codes < 0], return_counts=True), strict=True):
+        if count > 2 and re.fullmatch(b"[a-z_]+", word):
+            codes[words == word] = len(names)
+            names.append(word.decode())
+    return codes
+
+
+def read_log(folder: Path) -> FlowLog:
+    """The whole log in memory. A day's has millions of rows, and is better read in parts."""
+    description = read_description(folder)
+    parts = [_parse(b"", description, [""], ()), *read_parts(folder, description, unread=())]
+    return FlowLog(
+        description,
+        parts[0].nozzles,
+        np.concatenate([part.stamp_s for part in parts]),
+        {name: np.concatenate([part.columns[name] for part in parts]) for name in DECIMALS},
+        np.concatenate([part.reason_codes for part in parts]),
+        parts[-1].reason_names,
+        sum(part.lines_lost for part in parts),
+    )

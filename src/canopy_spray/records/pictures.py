@@ -1,6 +1,7 @@
 """The report's map, wall views and flow chart. Their size does not grow with the log."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import cv2
@@ -9,7 +10,9 @@ import numpy as np
 from canopy_spray.base.arrays import Array, as_xy
 from canopy_spray.formats.page import data_uri, round_step
 from canopy_spray.joblog.logged_job import LoggedJob
-from canopy_spray.records.patches import Patches, cut_patches, local_frame
+from canopy_spray.joblog.missed import Missed
+from canopy_spray.joblog.pieces import Strips, joined
+from canopy_spray.records.plan import strips
 
 COLOURS = {
     "unseen": "#c9ccd1",
@@ -19,12 +22,15 @@ COLOURS = {
     "full": "#1259b0",
     "short": "#c2185b",
     "held": "#f2b134",
+    "missed": "#d00000",
 }
 SIDE_PX = 960
 CHART_SIZE = (900, 200)
 _MAX_HEIGHT_PX = 640
-_MAX_PATCHES = 200_000
-_SHORT_FROM = 0.1  # of the full rate
+_MISSED_RANK = 2.0
+_MOST_STEP_M = 0.8
+_BLOCK = np.ones((5, 5), np.uint8)
+_PAINT = ("seen_s", "cover_s", "used_l", "blanket_l", "short_l")
 _BGR = {
     name: np.array(list(bytes.fromhex(code[1:])[::-1]), float) for name, code in COLOURS.items()
 }
@@ -47,113 +53,146 @@ def _blend(start: str, end: str, share: Array) -> Array:
     return np.asarray(_BGR[start] + (_BGR[end] - _BGR[start]) * share.clip(0, 1)[..., None])
 
 
-def _colours(
-    cover: Array, held: Array, used_l: Array, blanket_l: Array, short_l: Array
-) -> tuple[Array, Array]:
-    canopy = _blend("bare", "canopy", np.nan_to_num(cover))
-    canopy[np.isnan(cover)] = _BGR["unseen"]
-    spray = canopy.copy()
-    share = used_l / np.maximum(blanket_l, 1e-12)
-    spray[used_l > 0] = _blend("low", "full", share[used_l > 0])
-    spray[short_l > _SHORT_FROM * blanket_l] = _BGR["short"]
-    spray[held >= 0.5] = _BGR["held"]
-    return canopy.astype(np.uint8), spray.astype(np.uint8)
+def _colours(amounts: Mapping[str, Array], is_held: Array, is_missed: Array) -> Array:
+    """(2, n, 3): the canopy seen, and the spray commanded."""
+    seen_s, cover_s, used_l, blanket_l, short_l = (amounts[name] for name in _PAINT)
+    canopy = _blend("bare", "canopy", cover_s / np.maximum(seen_s, 1e-9))
+    canopy[seen_s < 1e-9] = _BGR["unseen"]
+    spray, sprayed = canopy.copy(), used_l > 1e-9
+    spray[sprayed] = _blend("low", "full", (used_l / np.maximum(blanket_l, 1e-12))[sprayed])
+    spray[is_missed & (short_l > 1e-9)] = _BGR["short"]
+    spray[is_held] = _BGR["held"]
+    return np.array([canopy, spray], np.uint8)
 
 
-def draw_map(job: LoggedJob) -> Panels | None:
-    if not job.moved_m.any():
-        return None
+def _finished(pictures: Array, is_missed: Array) -> list[str]:
+    """With a line round what was missed, so that the least of it shows."""
+    around = cv2.dilate(is_missed.astype(np.uint8), _BLOCK).astype(bool)
+    around[2:-2, 2:-2] &= ~is_missed[2:-2, 2:-2]  # at the picture's edge the line lies inside
+    pictures[1][around] = _BGR["missed"]
+    return [data_uri(picture, "png") for picture in pictures]
+
+
+def draw_map(job: LoggedJob, missed: Missed) -> Panels | None:
     # odom restarts with the vehicle, so only the fix can join up a log that was resumed.
-    located = np.isfinite(job.columns["latitude_deg"])
-    mostly_located = job.has_fix and (located | job.held).mean() >= 0.9
-    frame = local_frame(job) if mostly_located else None
-    length_m = max(0.2, float(job.moved_m.sum()) / _MAX_PATCHES, _span_m(job) / SIDE_PX)
-    patches = cut_patches(job, length_m, frame, exact=False)
-    patches = patches[patches.length_m > 0]
-    if not len(patches.nozzle):
+    first = job.tracks[0]
+    located_m = first["length_m"] @ (first["located"] | (first["reason"] != 0))
+    frame = job.frame if located_m >= 0.5 * first["length_m"].sum() else None
+    shown = [
+        np.isfinite(one["start_m"]) & (one["length_m"] > 0) & (one["located"] == bool(frame))
+        for one in job.tracks
+    ]
+    if not any(one.any() for one in shown):
         return None
-    # The way to the field and back would shrink the field to a dot.
-    worked = patches[patches.held < 1] if (patches.held < 1).any() else patches
-    corners_m = as_xy(worked.corners_m()).reshape(-1, 2)
-    margin_m = 0.5 + 0.03 * np.ptp(corners_m, axis=0).max()
-    low_m, high_m = corners_m.min(axis=0) - margin_m, corners_m.max(axis=0) + margin_m
+    low_m, high_m = _bounds_m(job, missed, shown)
     width_m, height_m = high_m - low_m
     side_by_side = bool(height_m > 0.7 * width_m or (job.aim != "down").all())
     px_m = max(width_m / (SIDE_PX // (1 + side_by_side)), height_m / _MAX_HEIGHT_PX)
     shape = math.ceil(height_m / px_m), math.ceil(width_m / px_m)
-    index = _rasterise(patches, (low_m[0], high_m[1]), px_m, shape)
-    tables = _colours(
-        patches.cover, patches.held, patches.used_l, patches.blanket_l, patches.short_l
-    )
-    blank = np.full((1, 3), 255, np.uint8)
-    canopy, spray = (data_uri(np.vstack([table, blank])[index], "png") for table in tables)
+    pictures, top = np.full((2, *shape, 3), 255, np.uint8), np.full(shape, -np.inf)
+    for nozzle, (track, cause) in enumerate(zip(job.tracks, missed.causes, strict=True)):
+        pieces, is_missed = _coarser(track[shown[nozzle]], cause[shown[nozzle]] != 0, px_m)
+        # A miss lies on top, then the fullest rate, and a hold that lost nothing lies lowest.
+        rank = (pieces["used_l"] / np.maximum(pieces["blanket_l"], 1e-12)).clip(0, 1)
+        rank += 1e-3 * pieces["cover_s"] / np.maximum(pieces["seen_s"], 1e-9)
+        rank = np.where(is_missed, _MISSED_RANK, rank - (pieces["reason"] != 0))
+        index = _rasterise(strips(job, nozzle, pieces), rank, (low_m[0], high_m[1]), px_m, shape)
+        is_on_top = np.append(rank, -np.inf)[index] > top
+        colours = _colours(
+            {name: pieces[name] for name in _PAINT}, pieces["reason"] != 0, is_missed
+        )
+        pictures[:, is_on_top], top[is_on_top] = (
+            colours[:, index[is_on_top]],
+            rank[index[is_on_top]],
+        )
+    canopy, spray = _finished(pictures, top == _MISSED_RANK)
     caption = "North is up." if frame else "The odometry's x points right and its y up."
     if (job.aim != "down").any():
-        caption += " A wall shows as a strip, with the nozzle that sprayed it most."
+        caption += (
+            " Each face of a row is a strip, with any nozzle that missed it or else the fullest."
+        )
     if px_m > job.width_m.min() / 2:
-        caption += " At this scale each dot shows the fullest rate in it, so small gaps are hidden."
+        caption += " At this scale each dot shows any miss in it, or else its fullest rate."
     if job.parameters.get("dose.model") == "constant":
         caption += " At a constant rate the camera is ignored, and everything counts as canopy."
     bar_m = round_step(width_m / 4)
     return Panels("Map", caption, canopy, spray, side_by_side, bar_m, 100 * bar_m / width_m)
 
 
-def _span_m(job: LoggedJob) -> float:
-    places_m = (job.columns[name][~job.held] for name in ("x_m", "y_m"))
-    known_m = (along_m[np.isfinite(along_m)] for along_m in places_m)
-    return max(float(np.ptp(along_m)) if along_m.size else 0.0 for along_m in known_m)
+def _bounds_m(job: LoggedJob, missed: Missed, shown: list[Array]) -> tuple[Array, Array]:
+    """What was worked or missed. The way to the field and back would shrink the field to a dot."""
+    worked = [
+        own & ((track["reason"] == 0) | (cause != 0))
+        for track, cause, own in zip(job.tracks, missed.causes, shown, strict=True)
+    ]
+    extremes_m = []
+    for nozzle, own in enumerate(worked if any(one.any() for one in worked) else shown):
+        if own.any():
+            corners_m = as_xy(strips(job, nozzle, job.tracks[nozzle][own]).corners_m())
+            extremes_m += [corners_m.min(axis=(0, 1)), corners_m.max(axis=(0, 1))]
+    margin_m = 0.5 + 0.03 * np.ptp(extremes_m, axis=0).max()
+    return np.min(extremes_m, axis=0) - margin_m, np.max(extremes_m, axis=0) + margin_m
+
+
+def _coarser(pieces: Array, is_missed: Array, px_m: float) -> tuple[Array, Array]:
+    """Joined up to a pixel's length, as there is no use in drawing more."""
+    is_start = np.ones(len(pieces), bool)
+    is_start[1:] = (np.diff(pieces["along_m"] // px_m) != 0) | np.diff(is_missed)
+    is_start[1:] |= (np.diff(pieces["reason"]) != 0) | (abs(np.diff(pieces["start_m"])) > 2 * px_m)
+    pieces = joined(pieces, is_start)
+    # Where the spot steps ahead to that of the other lag, it would leave a white line.
+    to_next_m, run_m = np.diff(pieces["start_m"]), pieces["run_m"][:-1]
+    is_step = (abs(to_next_m) > abs(run_m)) & (abs(to_next_m - run_m) < _MOST_STEP_M)
+    run_m[is_step] *= (abs(to_next_m) / np.maximum(abs(run_m), 1e-6))[is_step]
+    return pieces, is_missed[is_start]
 
 
 def _rasterise(
-    patches: Patches, top_left_m: tuple[float, float], px_m: float, shape: tuple[int, int]
+    plan: Strips, rank: Array, top_left_m: tuple[float, float], px_m: float, shape: tuple[int, int]
 ) -> Array:
-    """Which patch shows in each pixel, or -1. Where patches overlap, the fullest rate is on top."""
-    corners_px = (as_xy(patches.corners_m(px_m)) - top_left_m) * (1 / px_m, -1 / px_m) - 0.5
+    """Which strip shows in each pixel, or -1. Where they overlap, the highest rank is on top."""
+    corners_px = (as_xy(plan.corners_m(px_m)) - top_left_m) * (1 / px_m, -1 / px_m) - 0.5
     sixteenths = np.rint(corners_px.clip(-SIDE_PX, 2 * SIDE_PX) * 16).astype(np.int32)
-    share = patches.used_l / np.maximum(patches.blanket_l, 1e-12)
-    order = np.lexsort((np.nan_to_num(patches.cover, nan=-1), patches.held < 0.5, share))
     index = np.full(shape, -1, np.int32)
-    for patch in order.tolist():
-        cv2.fillConvexPoly(index, sixteenths[patch], (patch,), cv2.LINE_8, 4)
+    for strip in np.argsort(rank, kind="stable").tolist():
+        cv2.fillConvexPoly(index, sixteenths[strip], (strip,), cv2.LINE_8, 4)
     return index
 
 
 def _binned(amounts: Array, steps: Array, count: int) -> Array:
-    """Share out each tick's amount over `count` equal parts of the sum of the ticks' steps."""
+    """Share out each piece's amount over `count` equal parts of the sum of the pieces' steps."""
     along, total = (np.append(0.0, np.cumsum(values, dtype=float)) for values in (steps, amounts))
     return np.asarray(np.diff(np.interp(np.linspace(0, along[-1], count + 1), along, total)))
 
 
-def draw_walls(job: LoggedJob) -> list[Panels]:
+def draw_walls(job: LoggedJob, missed: Missed) -> list[Panels]:
     """Each side's wall unrolled along the way driven, with a band for each nozzle."""
-    sides = (side for side in ("left", "right") if job.moved_m[:, job.aim == side].any())
-    return [_draw_wall(job, side) for side in sides]
+    sides = [side for side in ("left", "right") if side in job.aim and job.total("span_m")]
+    return [_draw_wall(job, missed, side) for side in sides]
 
 
-def _draw_wall(job: LoggedJob, side: str) -> Panels:
+def _draw_wall(job: LoggedJob, missed: Missed, side: str) -> Panels:
     nozzles = np.flatnonzero(job.aim == side)
-    moved_m = job.moved_m[:, nozzles].mean(axis=1)
-    length_m = float(moved_m.sum())
+    length_m = job.total("span_m") / len(job.nozzles)
     middle_m, half_m = job.per_nozzle("nozzles.z_m"), job.width_m / 2
     low_m, high_m = (middle_m - half_m)[nozzles].min(), (middle_m + half_m)[nozzles].max()
     height_px = int(np.clip(SIDE_PX * (high_m - low_m) / length_m, 80, 240))
     row_m = np.linspace(high_m, low_m, height_px)
     walls = np.full((2, height_px, SIDE_PX, 3), 255, np.uint8)
+    is_missed = np.zeros((height_px, SIDE_PX), bool)
     for nozzle in nozzles:
-        cover = job.columns["cover"][:, nozzle]
-        seen_m, covered_m, held_m = (
-            _binned(share * moved_m, moved_m, SIDE_PX)
-            for share in (np.isfinite(cover), np.nan_to_num(cover), job.held[:, nozzle])
+        track, lost = job.tracks[nozzle], missed.causes[nozzle] != 0
+        span_m, held = track["span_m"], track["reason"] != 0
+        amounts = {name: _binned(track[name], span_m, SIDE_PX) for name in _PAINT}
+        held_share, lost_share, both_share = (
+            _binned(chosen * span_m, span_m, SIDE_PX) * SIDE_PX / length_m
+            for chosen in (held, lost, held & lost)
         )
-        litres = (
-            _binned(amounts[:, nozzle], moved_m, SIDE_PX)
-            for amounts in (job.used_l, job.blanket_l, job.short_l)
-        )
-        mean_cover = covered_m / np.where(seen_m > 0, seen_m, np.nan)
-        bands = _colours(mean_cover, held_m * SIDE_PX / length_m, *litres)
         rows = np.abs(row_m - middle_m[nozzle]) <= half_m[nozzle] + 1e-9
-        walls[:, rows] = np.array(bands)[:, None]
-    canopy, spray = (data_uri(wall, "png") for wall in walls)
+        is_held = (held_share >= 0.5) | (both_share > 1e-6)
+        walls[:, rows] = _colours(amounts, is_held, lost_share > 1e-6)[:, None]
+        is_missed[rows] |= lost_share > 1e-6
+    canopy, spray = _finished(walls, is_missed)
     caption = (
         f"{length_m:.0f} m of travel from left to right, and {high_m - low_m:.1f} m of height, "
         "which is not to the same scale. Each band is one nozzle."
@@ -176,16 +215,14 @@ class Chart:
 
 
 def draw_chart(job: LoggedJob) -> Chart | None:
-    duration_s = float(job.tick_s.sum())
+    duration_s = job.log.duration_s
     if not duration_s:
         return None
     width, height = CHART_SIZE
-    count = min(len(job.tick_s), width // 2)
-    used, short, blanket = (
-        _binned(litres.sum(axis=1), job.tick_s, count) * 60 * count / duration_s
-        for litres in (job.used_l, job.short_l, job.blanket_l)
-    )
-    held = _binned(job.held.mean(axis=1) * job.tick_s, job.tick_s, count) * count / duration_s
+    count = width // 2
+    used, short, blanket, held = np.sum([_over_time(one, count) for one in job.tracks], axis=0)
+    used, short, blanket = (litres * 60 * count / duration_s for litres in (used, short, blanket))
+    held *= count / duration_s / len(job.tracks)
     top_l_min = 1.05 * float(max((used + short).max(), blanket.max())) or 1.0
     xs = np.repeat(np.linspace(0, width, count + 1), 2)
 
@@ -204,6 +241,12 @@ def draw_chart(job: LoggedJob) -> Chart | None:
         time_ticks=[(width * at, f"{text} {unit}") for at, text in _ticks(duration_s / unit_s, 5)],
         flow_ticks=[(height * (1 - at), text) for at, text in _ticks(top_l_min, 3)],
     )
+
+
+def _over_time(track: Array, count: int) -> list[Array]:
+    held_s = track["seconds"] * (track["reason"] != 0)
+    amounts = track["used_l"], track["short_l"], track["blanket_l"], held_s
+    return [_binned(one, track["seconds"], count) for one in amounts]
 
 
 def _ticks(top: float, least: int) -> list[tuple[float, str]]:

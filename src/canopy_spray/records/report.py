@@ -1,4 +1,4 @@
-"""report.html and summary.json for a flow log."""
+"""report.html, summary.json and missed.geojson for a flow log."""
 
 import re
 from pathlib import Path
@@ -8,31 +8,68 @@ import numpy as np
 
 from canopy_spray.formats.page import encoded_uri, write_page
 from canopy_spray.joblog.logged_job import LoggedJob
+from canopy_spray.joblog.missed import Missed
+from canopy_spray.joblog.summary import summarise
 from canopy_spray.records.pictures import CHART_SIZE, COLOURS, draw_chart, draw_map, draw_walls
-from canopy_spray.spray.reasons import ROUTINE, Reason
+from canopy_spray.records.plan import write_missed
+from canopy_spray.records.spray_record import silence_text
+from canopy_spray.spray.reasons import Reason
 
 MAX_OVERLAYS = 6
+_MEANINGS = {reason.name: reason.value for reason in Reason} | {
+    "under_dosed": "The dose was outside the nozzles' range. Change speed, or fit other nozzles.",
+    "log_gap": "Nothing was logged, so what was sprayed is unknown. Check the power and disk.",
+}
 
 
 def write_report(job: LoggedJob, out_folder: Path) -> dict[str, Any]:
-    """Write both files into a folder that exists, and return the summary."""
-    summary, plan = job.summary(), draw_map(job)
+    """Write the files into a folder that exists, and return the summary."""
+    missed = Missed(job)
+    summary, plan = summarise(job, missed), draw_map(job, missed)
+    if job.frame:
+        write_missed(out_folder / "missed.geojson", job, missed)
     write_page(
         out_folder,
         "records/report.html",
         summary,
-        parameters=job.parameters,
-        places=([plan] if plan else []) + draw_walls(job),
+        description=job.description,
+        headline=headline(summary),
+        has_fix=bool(job.frame),
+        silences=silence_texts(job),
+        places=([plan] if plan else []) + draw_walls(job, missed),
         chart=draw_chart(job),
         chart_size=CHART_SIZE,
         overlays=_overlays(job),
         colours=COLOURS,
-        meanings={reason.name: reason.value for reason in Reason},
-        faults=[hold for hold in summary["holds"] if hold["reason"] not in map(str, ROUTINE)],
+        meanings=_MEANINGS,
         litres=litres_text,
         duration=duration_text,
     )
     return summary
+
+
+def headline(summary: dict[str, Any]) -> str:
+    """Empty for a run that is complete."""
+    if summary["complete"]:
+        return ""
+    if not summary["duration_s"]:
+        return "Incomplete: the log is empty."
+    metres = summary["missed_total_m"]
+    missed = "canopy may have been missed" + (f" along {metres:.1f} m" if metres >= 0.05 else "")
+    return f"Incomplete: {'flow was held throughout, and ' * summary['held_throughout']}{missed}."
+
+
+def shortfall_lines(summary: dict[str, Any]) -> list[str]:
+    """What an incomplete run leads with on the terminal."""
+    causes = {name: f"{metres:.1f} m" for name, metres in summary["missed_m"].items()}
+    if summary["held_throughout"] and not causes:
+        causes = {hold["reason"]: duration_text(hold["seconds"]) for hold in summary["holds"]}
+    lines = [f"  {size} {name}: {_MEANINGS.get(name, '')}" for name, size in causes.items()]
+    return [] if summary["complete"] else [headline(summary), *lines]
+
+
+def silence_texts(job: LoggedJob) -> list[str]:
+    return [silence_text(one) for one in job.silences if one.litres != 0 and not job.simulated]
 
 
 def litres_text(litres: float) -> str:
@@ -59,7 +96,10 @@ def _caption(job: LoggedJob, stem: str) -> str:
     found = re.fullmatch(r"([0-9]+\.[0-9]+)-(.+)", stem)
     if not found:
         return stem
-    return f"{found[2]} at {duration_text(job.tick_s[job.log.stamp_s < float(found[1])].sum())}"
+    stamp_s, into_s = float(found[1]), 0.0
+    for at_s, begin_s in [(0.0, job.stamp_s(np.zeros(1))[0]), *(gap[::2] for gap in job.log.gaps)]:
+        into_s = at_s + stamp_s - begin_s if begin_s <= stamp_s else into_s
+    return f"{found[2]} at {duration_text(min(into_s, job.log.duration_s))}"
 
 
 def _overlay_uri(path: Path) -> str:

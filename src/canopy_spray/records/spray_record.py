@@ -1,9 +1,10 @@
 """The record of a plant protection product's use that Regulation (EU) 2023/564 asks for."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from canopy_spray.base.arrays import Array
 from canopy_spray.base.errors import InputError
 from canopy_spray.base.tables import spreadsheet_text
 from canopy_spray.joblog.flow_log import FLOW_BASIS
-from canopy_spray.joblog.logged_job import FORMAT_VERSION, LoggedJob
-from canopy_spray.records.as_applied import AsApplied
+from canopy_spray.joblog.logged_job import LoggedJob, Silence
+from canopy_spray.joblog.summary import FORMAT_VERSION
+from canopy_spray.records.sprayed_area import sprayed_m2
 from canopy_spray.spray.dose import M2_PER_HA
 
 _AMOUNT = re.compile(r"(\d*[.,]?\d+)\s*(g|kg|ml|l)\s*/\s*(l|100\s*l|hl)")
@@ -72,9 +74,7 @@ class Treatment:
             raise InputError(f"--area-ha is {self.area_ha}; give the hectares that were treated")
 
 
-def record_rows(
-    job: LoggedJob, applied: AsApplied | None, treatment: Treatment
-) -> list[dict[str, str]]:
+def record_rows(job: LoggedJob, treatment: Treatment) -> list[dict[str, str]]:
     """A row for each product and day, in this computer's time zone."""
     if job.simulated:
         raise InputError(
@@ -87,24 +87,29 @@ def record_rows(
             f"the log holds spraying on {len(days)} days, and one --area-ha cannot serve them; "
             "leave it out, and correct each day's area and dose in the CSV"
         )
-    return [row for ticks in days for row in _day_rows(job, applied, treatment, ticks)]
+    return [row for day, chosen in days.items() for row in _day_rows(job, treatment, day, chosen)]
 
 
-def _spraying_days(job: LoggedJob) -> list[Array]:
-    """A mask of the ticks that treated anything, for each date."""
-    spraying = job.treated.any(axis=1)
-    if not spraying.any():
+def _spraying_days(job: LoggedJob) -> dict[date, list[Array]]:
+    """For each date, a mask of each track's pieces that sprayed."""
+    ordinals = []
+    for track in job.tracks:
+        spraying = (track["used_l"] > 0) | (track["delivered_l"] > 0) | (track["treated_m"] > 0)
+        minutes, minute = np.unique(job.stamp_s(track["first_s"]) // 60, return_inverse=True)
+        dates = np.array([_local(60 * one).toordinal() for one in minutes], np.int32)
+        ordinals.append(dates[minute] * spraying)
+    found = {day for own in ordinals for day in np.unique(own).tolist() if day}
+    found |= {_local(one.from_s).toordinal() for one in job.silences if one.litres > 0}
+    if not found:
         raise InputError(
             "this log holds no flow, so there is nothing to record; leave out --product"
         )
-    minutes, minute_of_tick = np.unique(job.log.stamp_s // 60, return_inverse=True)
-    dates = np.array([_local(60 * minute).toordinal() for minute in minutes])[minute_of_tick]
-    if (first := _local(job.log.stamp_s[spraying].min())).year < _EARLIEST_YEAR:
+    if (first := date.fromordinal(min(found))).year < _EARLIEST_YEAR:
         raise InputError(
-            f"the log is dated {first.date()}, so the sprayer's clock was not set; set it, and "
+            f"the log is dated {first}, so the sprayer's clock was not set; set it, and "
             "write this record by hand from the report"
         )
-    return [spraying & (dates == date) for date in np.unique(dates[spraying])]
+    return {date.fromordinal(day): [own == day for own in ordinals] for day in sorted(found)}
 
 
 def _local(stamp_s: float) -> datetime:
@@ -113,26 +118,39 @@ def _local(stamp_s: float) -> datetime:
 
 
 def _day_rows(
-    job: LoggedJob, applied: AsApplied | None, treatment: Treatment, ticks: Array
+    job: LoggedJob, treatment: Treatment, day: date, chosen: list[Array]
 ) -> list[dict[str, str]]:
-    centre_deg = applied.centre_deg(ticks) if applied else None
+    def column(name: str) -> Array:
+        return np.concatenate([one[name][own] for one, own in zip(job.tracks, chosen, strict=True)])
+
+    centre_deg = _centre_deg(job, column("start_m")[column("located")])
     if centre_deg is None and not treatment.parcel:
         raise InputError("the log has no GNSS fix where it sprayed; name the place with --parcel")
-    area_ha = treatment.area_ha or _sprayed_m2(job, applied, ticks) / M2_PER_HA
-    mix_l, stamps_s = float(job.used_l[ticks].sum()), job.log.stamp_s[ticks]
+    silences = [one for one in job.silences if one.litres != 0 and _local(one.from_s).date() == day]
+    counted = [one for one in silences if one.litres > 0]
+    logged_l = column("delivered_l").sum(dtype=float)
+    unlogged_l = sum(one.litres for one in counted) * job.delivered_share
+    mix_l, area_ha, area_basis = logged_l + unlogged_l, treatment.area_ha, "stated"
+    if not area_ha:  # what went unlogged is taken to have been sprayed at the same rate
+        area_ha = sprayed_m2(job, chosen) / M2_PER_HA * mix_l / logged_l
+        area_basis = "estimated" if counted else "sprayed"
+    first_s = job.stamp_s(column("first_s"))
+    stamps_s = np.concatenate(
+        [first_s, first_s + column("seconds"), *(one[1:3] for one in counted)]
+    )
     start, end = _local(stamps_s.min()), _local(stamps_s.max())
     return [
         {
             "type_of_use": "treatment of surface areas",
             "product": spreadsheet_text(product.name),
             "authorisation_number": spreadsheet_text(product.authorisation_number),
-            "date": start.date().isoformat(),
+            "date": day.isoformat(),
             "start_time": start.isoformat(timespec="seconds"),
             "end_time": end.isoformat(timespec="seconds"),
             "dose": _figure(mix_l * product.per_litre / area_ha),
             "dose_unit": f"{product.unit}/ha",
             "area_ha": _figure(area_ha),
-            "area_basis": "stated" if treatment.area_ha else "sprayed",
+            "area_basis": area_basis,
             "parcel": spreadsheet_text(treatment.parcel),
             "latitude_deg": f"{centre_deg[0]:.6f}" if centre_deg else "",
             "longitude_deg": f"{centre_deg[1]:.6f}" if centre_deg else "",
@@ -143,6 +161,8 @@ def _day_rows(
             "mix_used_l": _figure(mix_l),
             "flow_basis": FLOW_BASIS,
             "format_version": str(FORMAT_VERSION),
+            "mix_unlogged_l": _figure(unlogged_l),
+            "uncertain": " ".join(map(silence_text, silences)),
         }
         for product in treatment.products
     ]
@@ -152,19 +172,18 @@ def _figure(value: float) -> str:
     return str(np.format_float_positional(value, precision=5, fractional=False, trim="-"))
 
 
-def _sprayed_m2(job: LoggedJob, applied: AsApplied | None, ticks: Array) -> float:
-    """The ground that got spray. A sprayed wall stands for half of the row spacing."""
-    sprayed_m = job.moved_m[ticks] * job.treated[ticks]
-    if (job.used_l[ticks][:, job.aim != "down"] > 0).any():
-        spacing_m = job.parameters.get("dose.row_spacing_m")
-        if not spacing_m:
-            raise InputError("the log has no dose.row_spacing_m to give an area; pass --area-ha")
-        sides = (sprayed_m[:, job.aim == side].max(axis=1, initial=0) for side in ("left", "right"))
-        # Nozzles that point down beside these spray the same rows, so they add no ground.
-        area_m2 = float(sum(side_m.sum() for side_m in sides) * spacing_m / 2)
-    else:
-        located = np.isfinite(job.columns["latitude_deg"][ticks])[sprayed_m > 0].all()
-        area_m2 = applied.ground_m2(ticks) if applied and located else 0.0
-    if not area_m2:
-        raise InputError("the log lacks positions for its area to be measured; pass --area-ha")
-    return area_m2
+def silence_text(silence: Silence) -> str:
+    start, end = (_local(stamp_s).time().isoformat("seconds") for stamp_s in silence[1:3])
+    if math.isnan(silence.litres):
+        return f"From {start} to {end} nothing was logged or counted, so more may have been used."
+    return (
+        f"From {start} to {end} nothing was logged; {silence.litres:.2f} L were counted, "
+        "but not where they went."
+    )
+
+
+def _centre_deg(job: LoggedJob, places_m: Array) -> tuple[float, float] | None:
+    """The latitude and longitude of the sprayed spot nearest to the middle of them all."""
+    if not (job.frame and len(places_m)):
+        return None
+    return job.frame.to_degrees(places_m[abs(places_m - places_m.mean()).argmin()])

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import cv2
 from threadpoolctl import threadpool_limits
 
 from canopy_spray.base.errors import InputError
-from canopy_spray.base.outputs import check_unused
+from canopy_spray.base.outputs import check_unused, new_folder
 from canopy_spray.base.tables import write_table
 from canopy_spray.base.workers import Progress, no_progress
 from canopy_spray.config import Config
@@ -45,14 +46,17 @@ def replay_recording(
     bag_out: Path | None = None,
     progress: Progress = no_progress,
 ) -> dict[str, Any]:
-    """Write flow.csv, crowns.csv, summary.json and report.html into `out`; gives the summary."""
+    """Write the log, crowns.csv and the report into `out`; gives the summary."""
     check_unused(out := Path(out))
-    with open_recording(recording, flight) as opened:
-        chain = Chain(opened, config, out)
-        _write_flow(chain, opened, out, bag_out, progress)
-    flow_log.describe(out, config.control, True, Path(recording).name, opened.notes + _notes(chain))
-    _write_crowns(out / "crowns.csv", chain)
-    summary = write_report(LoggedJob(out), out)
+    with open_recording(recording, flight) as opened, new_folder(out) as draft:
+        if bag_out and bag_out.resolve().is_relative_to(out.resolve()):
+            bag_out = draft / bag_out.resolve().relative_to(out.resolve())
+        chain, cameras = Chain(opened, config, draft), flow_log.describe_cameras(config.cameras)
+        top_m_s = _write_flow(chain, opened, draft, bag_out, progress)
+        notes = opened.notes + _notes(chain, top_m_s)
+        flow_log.describe(draft, config.control, True, Path(recording).name, notes, cameras)
+        _write_crowns(draft / "crowns.csv", chain)
+        summary = write_report(LoggedJob(draft), draft)
     for camera in chain.cameras:
         if camera.problem and not camera.trusted_frames:
             raise InputError(f"{camera.name} could use none of its frames: {camera.problem}")
@@ -61,13 +65,14 @@ def replay_recording(
 
 def _write_flow(
     chain: Chain, recording: Recording, out: Path, bag_out: Path | None, progress: Progress
-) -> None:
+) -> float:
+    """Gives the vehicle's top speed."""
+    top_m_s = 0.0
     control, start_s = chain.controller.settings, recording.start_ns // 10**9
     rows = flow_log.RowFormat(control.nozzles.names)
     with ExitStack() as stack:
         bag = BagOutput(stack.enter_context(BagWriter(bag_out)), control) if bag_out else None
         chain.on_frame = bag.frame if bag else None
-        out.mkdir(parents=True, exist_ok=True)
         # The chain has threads of its own, and one-threaded sums come out the same everywhere.
         stack.enter_context(threadpool_limits(1))
         stack.callback(cv2.setNumThreads, cv2.getNumThreads())
@@ -79,17 +84,21 @@ def _write_flow(
             log.write(rows.rows(command, chain.controller.inputs.georeference.frame))
             if bag:
                 bag.command(command)
+            if command.spot:
+                top_m_s = max(top_m_s, abs(float(command.spot.speed_m_s.mean())))
+    return top_m_s
 
 
-def _notes(chain: Chain) -> list[str]:
-    notes = []
+def _notes(chain: Chain, top_m_s: float) -> list[str]:
+    # Only a look-ahead too short for this recording can have cost it anything.
+    notes, control = [], chain.controller.settings
+    top_m_s = max(round(top_m_s, 1), 2 * control.limits.min_speed_m_s)
+    control = replace(control, limits=replace(control.limits, max_speed_m_s=top_m_s))
     for camera in chain.cameras:
         if camera.problem:
             notes.append(f"{camera.name} left out some frames: {camera.problem}")
         if calibration := camera.listener.perception.calibration:
-            check = check_look_ahead(
-                camera.listener.settings, calibration, chain.controller.settings
-            )
+            check = check_look_ahead(camera.listener.settings, calibration, control)
             notes += [] if check.ok else [f"{camera.name} {check}"]
     if inactive := chain.control.inactive_guards():
         notes.append(f"Inactive guards: {', '.join(inactive)}")

@@ -36,7 +36,10 @@ def score(scenario: Scenario, issued_s: Array, flow_l_min: Array) -> Score:
     on_canopy = np.column_stack([canopy_share(scenario, nozzle) for nozzle in scenario.nozzles])
     travel_m = np.column_stack([_travel_m(scenario, nozzle) for nozzle in scenario.nozzles])
     swept_m2 = travel_m * scenario.band_m
-    litres = _delivered_l_min(scenario, issued_s, flow_l_min) * STEP_S / 60
+    lags_s = scenario.open_lag_s, scenario.close_lag_s
+    litres = (
+        delivered_l_min(issued_s, flow_l_min, lags_s, len(scenario.route), STEP_S) * STEP_S / 60
+    )
     is_hit = litres >= HIT_SHARE_OF_RATE * swept_m2 * scenario.litres_per_ha / M2_PER_HA
     return Score(
         canopy_hit_percent=_percent(is_hit, swept_m2 * on_canopy),
@@ -74,11 +77,13 @@ def _travel_m(scenario: Scenario, nozzle: Nozzle) -> Array:
     return np.asarray(np.hypot(*np.gradient(track_m[:, :2], axis=0).T))
 
 
-def _delivered_l_min(scenario: Scenario, issued_s: Array, flow_l_min: Array) -> Array:
+def delivered_l_min(
+    issued_s: Array, flow_l_min: Array, lags_s: tuple[float, float], steps: int, step_s: float
+) -> Array:
     """The flow on the canopy at each step: it rises one lag after a command, and falls another."""
-    opening, closing = (round(s / STEP_S) for s in (scenario.open_lag_s, scenario.close_lag_s))
-    time_s = np.arange(-max(opening, closing), len(scenario.route) - min(opening, closing)) * STEP_S
-    held = np.vstack([np.zeros(len(scenario.nozzles)), flow_l_min])
+    opening, closing = (round(lag_s / step_s) for lag_s in lags_s)
+    time_s = np.arange(-max(opening, closing), steps - min(opening, closing)) * step_s
+    held = np.vstack([np.zeros(flow_l_min.shape[1]), flow_l_min])
     commanded = held[np.searchsorted(issued_s, time_s, side="right")]
     between_lags = sliding_window_view(commanded, abs(opening - closing) + 1, axis=0)
     return np.asarray(between_lags.min(axis=-1) if opening > closing else between_lags.max(axis=-1))
