@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from canopy_spray.joblog import cutting
 from canopy_spray.simulation.truth import delivered_l_min
 from drive import drone, tractor
 from spray_logs import record_of, write_drive
@@ -101,3 +102,19 @@ def test_bands_that_overlap_count_once(tmp_path, command):
     drive.go(6)
     (row,) = record_of(command, write_drive(tmp_path / "log", drive))
     assert float(row["area_ha"]) == pytest.approx(wetted_m(drive) * 1.6 / 10_000, rel=0.03)
+
+
+@pytest.mark.parametrize("aim", ["down", "left"])
+def test_a_log_too_long_to_keep_each_crown_has_the_same_area(tmp_path, command, monkeypatch, aim):
+    def leaning(place_m, height_m):
+        return ((place_m.real + 0.5 * (height_m + place_m.imag)) % 2 < 1) * 1.0
+
+    nozzles = {"aim": aim, "y_m": [0.5, -0.5], "z_m": [0.5, 1.5]}
+    vehicle = drone if aim == "down" else tractor
+    drive = vehicle({"nozzles": nozzles, "dose.row_spacing_m": 3}, cover=leaning, has_fix=True)
+    drive.go(8)
+    (fine,) = record_of(command, write_drive(tmp_path / "fine", drive))
+    monkeypatch.setattr(cutting, "_MOST_PIECES", 0)
+    monkeypatch.setattr(cutting, "_ROW_BYTES", 1e-3)
+    (coarse,) = record_of(command, write_drive(tmp_path / "coarse", drive))
+    assert float(coarse["area_ha"]) == pytest.approx(float(fine["area_ha"]), rel=0.01)

@@ -43,6 +43,8 @@ class Cutter:
         self._usual_s, self._least_l_min = TICK_S, np.full(count, np.inf)
         self._history = np.zeros((0, 2, count))
         self._odom_run = 0
+        aims = np.resize(parameters.get("nozzles.aim", "down"), count)
+        self._sides = [np.flatnonzero(aims == aim) for aim in ("left", "right") if aim in aims]
         self.frame: LocalFrame | None = None
         self.pieces: list[list[Array]] = [[np.zeros(0, PIECE)] for _ in range(count)]
         self.reason_names = [""]
@@ -127,6 +129,11 @@ class Cutter:
         # What a valve adds after a stop may fall on a parked sprayer's long tick.
         lagging_s = np.minimum(seconds, 2 * self._usual_s)
         used_l, extra_l = flow * minutes, extra_l_min * lagging_s / 60
+        treated_m = length_m * ticks["treated"] + speed_m_s * lagging_s * extra_treated
+        wall_m = np.zeros(free.shape)
+        for side in self._sides:
+            own_m = treated_m.T[side]
+            wall_m.T[side] = own_m * (own_m.max(axis=0) / np.maximum(own_m.sum(axis=0), 1e-12))
         return {
             "length_m": length_m,
             "span_m": np.broadcast_to(vehicle_m_s * seconds, free.shape),
@@ -134,7 +141,8 @@ class Cutter:
             "seen_s": seconds * (cover >= 0),
             "canopy_s": seconds * ticks["canopy"],
             "cover_s": seconds * np.fmax(cover, 0),
-            "treated_m": length_m * ticks["treated"] + speed_m_s * lagging_s * extra_treated,
+            "treated_m": treated_m,
+            "wall_m": wall_m,
             "used_l": used_l,
             "delivered_l": used_l + extra_l,
             "wanted_l": wanted * minutes * free,

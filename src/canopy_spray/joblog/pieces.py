@@ -24,6 +24,7 @@ AMOUNTS = {
     **dict.fromkeys(("seen_s", "canopy_s"), "f4"),  # with any known cover; with enough to spray
     "cover_s": "f4",  # the time seen, weighted by its cover
     "treated_m": "f4",  # pauses between pulses count; the valve's lags lengthen or shorten it
+    "wall_m": "f4",  # its share of the length that any nozzle of its side treated
     **dict.fromkeys(("used_l", "delivered_l", "wanted_l", "blanket_l", "short_l"), "f4"),
 }
 PIECE = np.dtype([*_FIRST.items(), *AMOUNTS.items()])

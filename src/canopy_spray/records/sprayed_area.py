@@ -46,7 +46,7 @@ def _wall_m(job: LoggedJob, treated: list[Array]) -> float:
         nozzles = np.flatnonzero(job.side == side).tolist()
         patches = np.concatenate([_patches(job, one, treated[one]) for one in nozzles])
         share = first_shares(patches["along_m"], patches["span_m"])
-        length_m += float(share @ patches["treated_m"])
+        length_m += float(patches["wall_m"].sum(dtype=float))
         patches, share = patches[share > 0], share[share > 0]
         patches["start_m"] += patches["run_m"] * (1 - share)
         patches["along_m"] += patches["span_m"] * (1 - share)
