@@ -14,7 +14,7 @@ from canopy_spray.joblog.logged_job import LoggedJob
 from canopy_spray.joblog.resume import resume
 from canopy_spray.spray.controller import Controller
 from canopy_spray.spray.reasons import Reason
-from drive import drone, held_for
+from drive import drone, geojson, held_for, rectangle
 from spray_logs import read_json, record_of, write_drive, write_log
 
 TANK = {"job.tank_l": 5}
@@ -44,6 +44,14 @@ def test_coverage_and_tank_resume_after_a_power_cut(tmp_path, tail):
     log = read_log(tmp_path)
     assert len(log.stamp_s) == 900
     assert log.description["values"] == "commanded, not measured"
+
+
+def test_choosing_to_spray_when_unsure_keeps_the_job_and_its_coverage(tmp_path):
+    field = {"zones.boundary": geojson(tmp_path / "field.json", rectangle(-20, -9, 40, 9))}
+    logged(drone(field, has_fix=True), tmp_path / "log", 6)
+    unsure = drone(field, {"dose.when_unsure": "full"}, has_fix=True, ticks=5000)
+    last = logged(unsure, tmp_path / "log", 4).commands[-1]
+    assert (last.job, set(held_for(last))) == (1, {"already_sprayed"})
 
 
 def test_resumed_coverage_waits_for_a_fix(tmp_path):

@@ -3,6 +3,7 @@ import pytest
 
 from canopy_spray.base.errors import InputError
 from canopy_spray.spray.preflight import check_dose
+from canopy_spray.spray.settings import TICK_S
 from canopy_spray.spray.status import Status
 from drive import control_settings, drone, held_for, tractor
 
@@ -97,13 +98,22 @@ def test_a_nozzle_that_moves_backwards_in_a_turn_is_shut():
     assert command.flow_l_min[0] == 0 < command.flow_l_min[1]
 
 
-@pytest.mark.parametrize("close_lag_s", [0.1, 0.2, 0.3])
+@pytest.mark.parametrize("close_lag_s", [0.04, 0.1, 0.2, 0.3])
 def test_a_flow_under_the_minimum_duty_is_pulsed_and_never_overdoses(close_lag_s):
     drive = drone({"valve.close_lag_s": close_lag_s})
     drive.go(20, 0.5)
     duties = {round(float(command.duty[0]), 6) for command in drive.commands}
     assert duties == {0, 0.2}
-    assert 0.7 * 0.6 < drive.delivered()[1].mean() <= 0.6
+    assert 0.95 * 0.6 < drive.delivered()[1].mean() <= 0.6
+
+
+@pytest.mark.parametrize("close_lag_s", [0.1, 0.2, 0.3])
+def test_the_tank_count_is_what_the_lagging_valves_let_out(close_lag_s):
+    drive = drone({"valve.close_lag_s": close_lag_s, "job.tank_l": 10})
+    drive.go(20, 0.5)
+    drive.go(1, 0)
+    delivered_l = drive.delivered()[1].sum() * TICK_S / 60
+    assert 10 - drive.commands[-1].tank_l == pytest.approx(delivered_l, rel=0.01)
 
 
 def test_flow_stops_at_the_maximum_and_says_that_it_under_doses():

@@ -90,7 +90,8 @@ class LoggedJob:
             own_l = [
                 one.litres for one in spells if within[0] < one.from_s and one.to_s < within[1]
             ]
-            litres = float(np.fmax(gap.tank_used_l, sum(own_l) if own_l else np.nan))
+            commanded_l = gap.tank_used_l / (self.delivered_share or 1)  # the count allows for lags
+            litres = float(np.fmax(commanded_l, sum(own_l) if own_l else np.nan))
             if litres > _LEAST_L or not np.isin(reasons[[at - 1, at + 1]], SWITCHED_OFF).all():
                 silences.append(Silence(*gap[:3], 0.0 if litres < _LEAST_L else litres))
         for one in spells:  # before the log's first tick, or after its last

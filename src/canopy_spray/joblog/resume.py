@@ -71,6 +71,7 @@ def _differ(logged: dict[str, Any], settings: ControlSettings) -> bool:
     # A parameter that is newer than the log had its default then.
     defaults = {one.name: one.default for one in declarations(settings) if one.default != ()}
     keys = (key for key in {*logged, *present} if key.startswith(("dose.", "nozzles.")))
+    keys = (key for key in keys if key != "dose.when_unsure")  # it sets no rate
     return any(logged.get(key, defaults.get(key)) != present.get(key) for key in keys)
 
 

@@ -1,6 +1,5 @@
 """Tick to flow."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -179,7 +178,7 @@ class Controller:
         if self._pump:  # so that the log and the tank count hold what the sections can get
             shared_l_min = np.minimum(self._pump.share(flow_l_min).flow_l_min, flow_l_min)
             short_l_min, flow_l_min = short_l_min + flow_l_min - shared_l_min, shared_l_min
-        self._last_total_l_min = math.fsum(flow_l_min.tolist())
+        self._last_total_l_min = self.metering.drawn_l_min(flow_l_min)
         duty = self.curve.duty(flow_l_min)
         job = self.job
         return Command(

@@ -1,5 +1,8 @@
 """The flow that is wanted to the flow that a valve can give."""
 
+import math
+from collections import deque
+
 import numpy as np
 
 from canopy_spray.base.arrays import Array
@@ -21,8 +24,9 @@ class Metering:
         self._max_l_min = curve.max_flow_l_min
         self.min_l_min = curve.flow(np.full(len(self._max_l_min), valve.min_duty))
         # A valve that closes slower than it opens lengthens each pulse; otherwise it shortens it.
-        self._overrun_s = max(valve.close_lag_s - valve.open_lag_s, 0.0)
-        self._pulse_s = _PULSE_S + max(valve.open_lag_s - valve.close_lag_s, 0.0)
+        self._overrun_s = valve.close_lag_s - valve.open_lag_s
+        self._pulse_s = max(_PULSE_S + self._overrun_s, _PULSE_S, -self._overrun_s)  # of liquid
+        self._recent_l_min: deque[Array] = deque(maxlen=1 + round(abs(self._overrun_s) / TICK_S))
         self._credit_s = np.zeros(len(self._max_l_min))  # time at the minimum flow that is owed
         self._pulsing = np.zeros(len(self._max_l_min), bool)
         self.is_pulsing = False
@@ -37,15 +41,22 @@ class Metering:
         on = flow_l_min >= self.min_l_min / 2
         if earning.any():
             self._credit_s += TICK_S * earning * flow_l_min / np.maximum(self.min_l_min, 1e-9)
-            starting = (
-                earning & ~self._pulsing & (self._credit_s >= self._pulse_s + self._overrun_s)
-            )
+            starting = earning & ~self._pulsing & (self._credit_s >= self._pulse_s)
             self._credit_s -= starting * self._overrun_s
             self._pulsing = starting | (earning & self._pulsing & (self._credit_s >= TICK_S))
             self._credit_s -= self._pulsing * TICK_S
             on = np.where(earning, self._pulsing, on)
-        # What a small crown earned is kept for the next, or a row of them would get nothing.
-        self._credit_s = np.minimum(self._credit_s, self._pulse_s + self._overrun_s + TICK_S)
         self.is_pulsing = bool(earning.any())
         self._pulsing &= earning
+        # What a small crown earned is kept for the next, or a row of them would get nothing.
+        kept_s = np.minimum(self._credit_s, self._pulse_s + TICK_S)
+        self._credit_s = np.where(self._pulsing, self._credit_s, kept_s)
         return np.where(low, on * self.min_l_min, flow_l_min)
+
+    def drawn_l_min(self, flow_l_min: Array) -> float:
+        """What leaves the tank, given each tick's commands in turn."""
+        self._recent_l_min.append(flow_l_min)
+        if self._overrun_s:
+            slower = np.maximum if self._overrun_s > 0 else np.minimum
+            flow_l_min = slower.reduce(self._recent_l_min)
+        return math.fsum(flow_l_min.tolist())
