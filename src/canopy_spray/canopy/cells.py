@@ -59,6 +59,13 @@ class DoubtError(Exception):
         self.cause = Doubted(doubt, detail)
 
 
+def mark_unknown(cells: Array, doubt: Doubt, chosen: "Array | slice" = slice(None)) -> Array:
+    """The cells, of which the chosen ones keep their place but no longer say what is there."""
+    cells["cover"][chosen] = cells["depth"][chosen] = np.nan
+    cells["doubt"][chosen] = doubt
+    return cells
+
+
 def unknown_cells(doubt: Doubt) -> Array:
-    """The stand-in for a frame that cannot be trusted: one cell, nowhere, with NaN cover."""
+    """The stand-in for a camera that is not working: one cell, nowhere, with NaN cover."""
     return np.array([(*[np.nan] * (len(CELL.descr) - 1), doubt)], CELL)

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from canopy_spray.base.arrays import Array, Image, Mask
-from canopy_spray.canopy.cells import Doubt, Doubted, DoubtError, unknown_cells
+from canopy_spray.canopy.blindness import Blindness
+from canopy_spray.canopy.cells import Doubt, Doubted, DoubtError, mark_unknown, unknown_cells
 from canopy_spray.canopy.gimbal import Gimbal
 from canopy_spray.canopy.projection import (
     MAX_REACH_CELLS,
@@ -21,10 +22,12 @@ from canopy_spray.canopy.settings import CameraSettings
 from canopy_spray.geometry.camera import Camera, PlacedCamera
 from canopy_spray.geometry.pose import PoseHistory
 from canopy_spray.segmentation.base import CANOPY, Segmentation, Segmenter
+from canopy_spray.segmentation.overlay import draw_overlay
 
 _DEPTH_TIMEOUT_S = 0.25
 _SAME_PICTURE_LEVELS = 0.1
 _MOVED_M = 0.03
+_BLACK_LEVEL = 20  # a video's black is 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +45,16 @@ class Observation:
     segmentation: Segmentation | None = None
     footprint: Footprint | None = None
     canopy: Mask | None = None  # on the footprint's samples
-    doubt: Doubt = Doubt.none
+    doubt: Doubt = Doubt.none  # about the whole frame
     detail: str = ""
+    fouled: Array | None = None  # a coarse grid over a frame of which only a part is
+
+    def overlay(self, bgr: Image) -> Image:
+        """The frame, at any size, with its canopy tinted and what is unknown hatched."""
+        if self.segmentation is None:
+            return bgr
+        unknown = np.ones((1, 1), bool) if self.doubt else self.fouled
+        return draw_overlay(bgr, self.segmentation.probability, unknown)
 
     @classmethod
     def doubted(cls, cause: Doubted, segmentation: Segmentation | None = None) -> "Observation":
@@ -59,6 +70,7 @@ class Perception:
         self.poses = PoseHistory()
         self.gimbal = Gimbal(settings)
         self.depths: deque[tuple[float, Array]] = deque(maxlen=4)
+        self._blindness = Blindness(settings.view)
         self._last_change: tuple[Image, Array] | None = None
 
     def viewpoint(self, stamp_s: float) -> Viewpoint | Doubted:
@@ -86,16 +98,14 @@ class Perception:
     def see(
         self, bgr: Image, viewpoint: Viewpoint | Doubted, segmentation: Segmentation | None = None
     ) -> Observation:
-        """Cells, if both the frame and its viewpoint can be trusted. Frames must come in order."""
+        """Cells, unknown where the frame cannot be trusted. Frames must come in order."""
         segmentation = segmentation or self.segment(bgr, viewpoint)
         if isinstance(viewpoint, Doubted):
             return Observation.doubted(viewpoint, segmentation)
         camera, plane, shape = viewpoint.camera, viewpoint.plane, self.settings.canopy
         try:
-            if segmentation.doubt:
-                raise DoubtError(Doubt[segmentation.doubt])
-            check_shape(bgr, camera.camera)
             self._check_alive(bgr, camera.position_m)
+            check_shape(bgr, camera.camera)
             footprint = Footprint(camera, plane, shape.cell_m, MAX_REACH_CELLS[self.settings.view])
         except DoubtError as error:
             return Observation.doubted(error.cause, segmentation)
@@ -105,7 +115,14 @@ class Perception:
         depth_m = np.broadcast_to(np.float32(shape.depth_m or np.nan), footprint.seen.shape)
         if viewpoint.range_m is not None and shape.depth_m:
             canopy, depth_m = trim_by_depth(footprint, canopy, viewpoint.range_m, shape.depth_m)
-        return Observation(footprint.cells(canopy, depth_m), segmentation, footprint, canopy)
+        cells = footprint.cells(canopy, depth_m)
+        doubt, fouled = self._blindness.judge(segmentation, camera, plane)
+        if doubt:
+            return Observation(mark_unknown(cells, doubt), segmentation, doubt=doubt)
+        if fouled is not None and footprint.hide(fouled):
+            mark_unknown(cells, Doubt.fouled, footprint.hidden[footprint.seen])
+            return Observation(cells, segmentation, footprint, canopy, fouled=fouled)
+        return Observation(cells, segmentation, footprint, canopy)
 
     def _depth(self, stamp_s: float) -> Array | None:
         if not self.settings.topics.depth:
@@ -122,7 +139,7 @@ class Perception:
             before, then_m = self._last_change
             if cv2.norm(glance, before, cv2.NORM_L1) < _SAME_PICTURE_LEVELS * glance.size:
                 if np.linalg.norm(position_m - then_m) > _MOVED_M:
-                    raise DoubtError(Doubt.frozen)
+                    raise DoubtError(Doubt.dark if glance.max() <= _BLACK_LEVEL else Doubt.frozen)
                 return
         self._last_change = glance, position_m
 

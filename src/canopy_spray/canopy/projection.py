@@ -85,6 +85,7 @@ class Footprint:
         self._columns_px, self._rows_px, in_picture = camera.camera.pixels(x, y, self.range_m)
         self._aside_m2 = across_m * across_m + up_m * up_m
         self.seen = in_picture & (self._aside_m2 <= reach_m**2)
+        self.hidden = np.zeros_like(self.seen)
         if not self.seen.any():
             raise DoubtError(Doubt.no_view)
 
@@ -104,6 +105,12 @@ class Footprint:
     def mean(self, samples: Array) -> Array:
         """Values a sample to values a cell."""
         return cv2.blur(samples, (SAMPLES, SAMPLES))[1::SAMPLES, 1::SAMPLES]
+
+    def hide(self, part: Array) -> bool:
+        """Mark as hidden the cells that reach into this part of the picture. True if any do."""
+        samples = self.sample(part * np.uint8(255), cv2.INTER_NEAREST)
+        self.hidden = self.seen & (self.mean(samples) > 0)
+        return bool(self.hidden.any())
 
     def cells(self, canopy: Mask, depth_m: Array) -> Array:
         """The seen cells, from a mask of samples and a depth a cell."""

@@ -26,18 +26,29 @@ class CrownTracker:
     def update(self, footprint: Footprint, canopy: Mask) -> Array:
         """The crowns in view, in odom. One that is partly out of view keeps its whole size."""
         pixel_m = footprint.cell_m / SAMPLES
-        seen = footprint.spread(footprint.seen.astype(np.uint8), cv2.INTER_NEAREST)
-        canopy = canopy * seen
+        seen, unhidden = (
+            footprint.spread(cells.astype(np.uint8), cv2.INTER_NEAREST)
+            for cells in (footprint.seen, ~footprint.hidden)
+        )
+        canopy = canopy * seen * unhidden
         pieces = self._hedgerow_pieces(footprint, canopy, pixel_m)
         width_m = self._shape.crown_width_m
         labels = split_crowns(canopy * (pieces == 0), width_m / pixel_m if width_m else None)
         first_piece = int(labels.max()) + 1
         labels = np.where(pieces > 0, pieces + (first_piece - 1), labels)
         if self._view == "side":  # a row taller than the picture is still whole lengthwise
-            crowns = self._measure_wall(labels, canopy, pixel_m, seen, first_piece)
+            crowns = self._measure_wall(
+                labels, canopy, pixel_m, seen.max(axis=0) * unhidden, first_piece
+            )
         else:
             crowns = measure_crowns(
-                labels, canopy, pixel_m, self._view, self._shape.depth_m, seen, first_piece
+                labels,
+                canopy,
+                pixel_m,
+                self._view,
+                self._shape.depth_m,
+                seen * unhidden,
+                first_piece,
             )
         points_m = footprint.plane.points_m(crowns["x"], crowns["y"])
         crowns["x"], crowns["y"], crowns["z"] = points_m.T
@@ -47,9 +58,9 @@ class CrownTracker:
         self, labels: Array, canopy: Mask, pixel_m: float, seen: Mask, first_piece: int
     ) -> Array:
         labels, canopy = (np.pad(image, ((1, 1), (0, 0))) for image in (labels, canopy))
-        columns_seen = np.tile(seen.max(axis=0), (len(labels), 1))
+        seen = np.pad(seen, ((1, 1), (0, 0)), "edge")
         crowns = measure_crowns(
-            labels, canopy, pixel_m, "side", self._shape.depth_m, columns_seen, first_piece
+            labels, canopy, pixel_m, "side", self._shape.depth_m, seen, first_piece
         )
         crowns["y"] -= pixel_m
         return crowns

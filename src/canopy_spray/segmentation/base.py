@@ -10,10 +10,12 @@ import numpy as np
 from canopy_spray.base.arrays import Array, Image, Mask
 from canopy_spray.base.errors import InputError
 from canopy_spray.base.resizing import resize_labels
+from canopy_spray.segmentation.tiles import Tiles
 
 View = Literal["aerial", "side"]
 VIEWS = ("aerial", "side")
 CANOPY, UNLABELLED, BACKGROUND = 255, 128, 0
+_PAINTED_BLACK = 12  # a JPEG's black is not quite 0
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,27 @@ class LabelledFrame:
     image: Image
     mask: Mask  # the image's size; CANOPY, BACKGROUND or UNLABELLED
 
+    @property
+    def shows_background(self) -> bool:
+        """False for a cut-out of crowns on black."""
+        background = self.image[self.mask == BACKGROUND]
+        return bool(background.size and (background.max(axis=1) > _PAINTED_BLACK).mean() > 0.2)
+
     def on(self, resized: Image) -> "LabelledFrame":
         """The same labels on a copy of the image at another size."""
         return LabelledFrame(self.name, resized, resize_labels(self.mask, *resized.shape[1::-1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What one frame shows of its lens and its scene. Each array has one value a tile."""
+
+    tiles: Tiles
+    clarity: Array  # detail, as a multiple of the least that a clean lens shows
+    fouled: Array
+    canopy: Array
+    things: Array  # that stand out of the ground, and are not of the taught background
+    taught_share: float  # of canopy in the teaching frames
 
 
 @dataclass(frozen=True)
@@ -32,7 +52,16 @@ class Segmentation:
     """One frame's result at the segmenter's own working size, spanning the whole frame."""
 
     probability: Mask  # 0 to 255; canopy from 128 up
-    doubt: str = ""  # why the frame cannot be trusted: dark, glare, blurred or unfamiliar
+    doubt: str = ""  # why not all of it can be trusted: dark, glare, blurred, unfamiliar or fouled
+    findings: Findings | None = None
+
+    @property
+    def unknown(self) -> Array:
+        """Where the doubt lies, as a coarse grid that spans the frame. Only fouling has parts."""
+        found = self.findings
+        if self.doubt == "fouled" and found and not found.tiles.is_mostly(found.fouled):
+            return found.fouled
+        return np.full((1, 1), bool(self.doubt))
 
     def mask(self, width: int, height: int) -> Mask:
         """CANOPY or BACKGROUND, at any size."""

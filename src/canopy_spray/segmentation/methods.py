@@ -3,9 +3,12 @@
 from pathlib import Path
 from pkgutil import resolve_name
 
+import cv2
+
 from canopy_spray.base.errors import InputError, suggest
 from canopy_spray.segmentation.base import Segmenter, TaughtSegmenter, View
-from canopy_spray.segmentation.model_file import damaged, read_model
+from canopy_spray.segmentation.inspection import Inspector
+from canopy_spray.segmentation.model_file import damaged, read_frames, read_model
 
 TAUGHT_METHODS = {
     "texture": "texture.segmenter:Texture",
@@ -20,10 +23,13 @@ def load_segmenter(path: Path | str) -> TaughtSegmenter:
     if stored.method not in TAUGHT_METHODS:
         raise InputError(f"{path} needs the method {stored.method}; upgrade canopy-spray")
     try:
-        return taught_class(stored.method).from_arrays(stored.arrays, stored.view)
+        arrays = stored.arrays
+        if not Inspector.is_in(arrays):  # 0.1.0 stored none, but it did store the frames
+            arrays = arrays | Inspector.teach(read_frames(Path(path))[0], stored.view).arrays()
+        return taught_class(stored.method).from_arrays(arrays, stored.view)
     except InputError:
         raise
-    except (KeyError, ValueError, TypeError, IndexError) as error:
+    except (KeyError, ValueError, TypeError, IndexError, cv2.error) as error:
         raise damaged(Path(path)) from error
 
 

@@ -21,13 +21,13 @@ from canopy_spray.segmentation.base import (
 )
 from canopy_spray.segmentation.mahalanobis.crf import Kernels, mean_field
 from canopy_spray.segmentation.mahalanobis.odds import Odds, features, mean_hue
+from canopy_spray.segmentation.inspection import Inspector, frame_doubt
 from canopy_spray.segmentation.quality import QualityLimits
 from canopy_spray.segmentation.scores import Counts
 
 WORKING_PIXELS = 320 * 180  # the field has a quarter of these
 MAX_WORKING_PIXELS = 1200 * 1200
 MAX_TUNING_FRAMES = 6
-PAINTED_BLACK = 12  # a JPEG's black is not quite 0
 _LEVELS_PER_ODDS = 12.0
 _EDGE_LEVELS = np.array([[56.0], [199.0]])
 _SEARCH = {
@@ -70,6 +70,7 @@ class MahalanobisCrf(TaughtSegmenter):
     odds: Odds
     kernels: Kernels
     quality: QualityLimits
+    inspector: Inspector
     working_metres_per_px: float | None = None
 
     def __post_init__(self) -> None:
@@ -84,8 +85,12 @@ class MahalanobisCrf(TaughtSegmenter):
             pixels = min(max(wanted, WORKING_PIXELS // 4), MAX_WORKING_PIXELS)
         frame = with_area(bgr, pixels)
         own, neighbours = self._infer(frame)
-        probability, doubt = _levels(own + neighbours), self.quality.doubt(frame)
-        return _CrfSegmentation(probability, doubt, source=self, bgr=bgr, neighbours=neighbours)
+        probability = _levels(own + neighbours)
+        findings = self.inspector.inspect(frame, probability)
+        doubt = frame_doubt(findings, self.quality.doubt(frame))
+        return _CrfSegmentation(
+            probability, doubt, findings, source=self, bgr=bgr, neighbours=neighbours
+        )
 
     def _log_odds(self, pixels: Array, rows: Array) -> Array:
         return self.odds.log_odds(_features(pixels, rows, self.crown_hue, self.view))
@@ -108,7 +113,7 @@ class MahalanobisCrf(TaughtSegmenter):
         if len(crown[0]) < 10:
             raise InputError("the labels show too little canopy; mark a few whole crowns")
         # A cut-out with no photo beside it says nothing of what the background looks like.
-        photos = [frame for frame in small if _shows_background(frame)]
+        photos = [frame for frame in small if frame.shows_background]
         hue = mean_hue(crown[0])
         crown_points = _features(*crown, hue, view)
         background_points = (
@@ -120,6 +125,7 @@ class MahalanobisCrf(TaughtSegmenter):
             Odds.fit(crown_points, background_points),
             Kernels(),
             QualityLimits.teach([frame.image for frame in photos]) if photos else QualityLimits(),
+            Inspector.teach(frames, view),
             (metres_per_px or 0) * frames[0].image.shape[1] / small[0].image.shape[1] or None,
         )
         step = -(-len(photos) // MAX_TUNING_FRAMES)
@@ -152,6 +158,7 @@ class MahalanobisCrf(TaughtSegmenter):
             "kernels": np.array(astuple(self.kernels)),
             "metres_per_px": np.array(self.working_metres_per_px or 0.0),
             **self.quality.arrays(),
+            **self.inspector.arrays(),
         }
 
     @classmethod
@@ -171,6 +178,7 @@ class MahalanobisCrf(TaughtSegmenter):
             Odds(means, whitenings, weights, float(arrays["bias"])),
             Kernels(*arrays["kernels"].reshape(5).tolist()),
             QualityLimits.from_arrays(arrays),
+            Inspector.from_arrays(arrays, view),
             float(arrays["metres_per_px"]) or None,
         )
 
@@ -186,11 +194,6 @@ def _rows(frame: Image) -> Array:
 
 def _levels(log_odds: Array) -> Mask:
     return np.asarray(np.clip(128 + _LEVELS_PER_ODDS * log_odds, 0, 255).astype(np.uint8))
-
-
-def _shows_background(frame: LabelledFrame) -> bool:
-    background = frame.image[frame.mask == BACKGROUND]
-    return bool(background.size and (background.max(axis=1) > PAINTED_BLACK).mean() > 0.2)
 
 
 def _pixels_of(frames: list[LabelledFrame], label: int) -> tuple[Array, Array]:

@@ -13,6 +13,7 @@ from canopy_spray.base.arrays import Array, Image, Mask
 from canopy_spray.base.errors import InputError, suggest
 from canopy_spray.base.resizing import with_area
 from canopy_spray.segmentation.base import VIEWS, Segmentation, Segmenter, View
+from canopy_spray.segmentation.inspection import Inspector, frame_doubt
 from canopy_spray.segmentation.occk import rule
 from canopy_spray.segmentation.occk.channels import PAPER_CHOICE, load_choice
 from canopy_spray.segmentation.occk.table import ClusterTable
@@ -88,7 +89,7 @@ class OccK(Segmenter):
             raise InputError(f"unknown view {view}; {suggest(str(view), VIEWS)}")
         self.view = view
         self._choice = load_choice(Path(channels)) if channels else PAPER_CHOICE
-        self._quality = QualityLimits()
+        self._quality, self._inspector = QualityLimits(), Inspector.teach([], view)
         self._fit: _Fit | None = None
         # OpenCV builds its Lab tables on first use. A live camera should not wait for that.
         noise = np.resize(255 * _SPOTS, (SAMPLE_PIXELS, 3)).astype(np.uint8)
@@ -101,8 +102,11 @@ class OccK(Segmenter):
         fit = self._fit = self._follow(sample(frame), sample(rough))
         levels = np.zeros(256, np.uint8)
         levels[np.flatnonzero(fit.is_canopy)] = 255
-        canopy = cv2.LUT(fit.table.label(frame), levels)
-        return Segmentation(foliage(canopy, rough), self._quality.doubt(frame))
+        probability = foliage(cv2.LUT(fit.table.label(frame), levels), rough)
+        findings = self._inspector.inspect(frame, probability)
+        return Segmentation(
+            probability, frame_doubt(findings, self._quality.doubt(frame)), findings
+        )
 
     def _follow(self, pixels: Array, rough: Array) -> _Fit:
         """Keep the last fit, move it with the light, or start afresh."""

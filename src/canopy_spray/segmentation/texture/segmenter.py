@@ -9,6 +9,7 @@ import numpy as np
 from canopy_spray.base.arrays import Array, Image
 from canopy_spray.base.resizing import shrink
 from canopy_spray.segmentation.base import LabelledFrame, Segmentation, TaughtSegmenter, View
+from canopy_spray.segmentation.inspection import Inspector, frame_doubt
 from canopy_spray.segmentation.quality import QualityLimits
 from canopy_spray.segmentation.texture.augmentation import Examples
 from canopy_spray.segmentation.texture.familiarity import Familiarity
@@ -37,6 +38,7 @@ class Texture(TaughtSegmenter):
     weights: Weights
     quality: QualityLimits
     familiarity: Familiarity
+    inspector: Inspector
     working_metres_per_px: float | None = None
 
     def segment(self, bgr: Image, metres_per_px: float | None = None) -> Segmentation:
@@ -44,10 +46,9 @@ class Texture(TaughtSegmenter):
         planes = frame_planes(frame, self.view)
         log_odds = forward(self.weights, planes).log_odds
         probability = cv2.convertScaleAbs(np.tanh(log_odds / 4), alpha=127.5, beta=127.5)
-        doubt = self.quality.doubt(frame)
-        if not doubt and self.familiarity.unfamiliar(planes, probability, self.view):
-            doubt = "unfamiliar"
-        return Segmentation(probability, doubt)
+        findings, spoilt = self.inspector.inspect(frame, probability), self.quality.doubt(frame)
+        unfamiliar = not spoilt and self.familiarity.unfamiliar(planes, probability, self.view)
+        return Segmentation(probability, frame_doubt(findings, spoilt, unfamiliar), findings)
 
     def _working_pixels(self, bgr: Image, metres_per_px: float | None) -> float:
         """As many as show the canopy at its taught size, within a bound on the cost."""
@@ -78,7 +79,8 @@ class Texture(TaughtSegmenter):
         with threadpool_limits(1):
             weights = fit(Examples(frames, sizes, view, rng), view, rng, effort)
             familiarity = Familiarity.teach(small, view, rng)
-        return cls(view, weights, QualityLimits.teach(small), familiarity, pixel_m or None)
+        quality, inspector = QualityLimits.teach(small), Inspector.teach(frames, view)
+        return cls(view, weights, quality, familiarity, inspector, pixel_m or None)
 
     @classmethod
     def teach_roughly(cls, frames: list[LabelledFrame], view: View) -> "Texture":
@@ -89,6 +91,7 @@ class Texture(TaughtSegmenter):
             **self.weights,
             **self.quality.arrays(),
             **self.familiarity.arrays(),
+            **self.inspector.arrays(),
             "metres_per_px": np.array(self.working_metres_per_px or 0.0),
         }
 
@@ -101,7 +104,8 @@ class Texture(TaughtSegmenter):
         weights = {name: arrays[name].astype(np.float32).reshape(shapes[name]) for name in shapes}
         familiarity = Familiarity.from_arrays(arrays)
         pixel_m = float(arrays["metres_per_px"]) or None
-        return cls(view, weights, QualityLimits.from_arrays(arrays), familiarity, pixel_m)
+        quality, inspector = QualityLimits.from_arrays(arrays), Inspector.from_arrays(arrays, view)
+        return cls(view, weights, quality, familiarity, inspector, pixel_m)
 
 
 def _working_size(bgr: Image, pixels: float) -> tuple[int, int]:

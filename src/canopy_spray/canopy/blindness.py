@@ -1,0 +1,54 @@
+"""What a moving camera cannot see, from its frames in order."""
+
+from canopy_spray.base.arrays import Array
+from canopy_spray.canopy.cells import Doubt
+from canopy_spray.canopy.lens_watch import LensWatch
+from canopy_spray.canopy.model_watch import ModelWatch, standing_in_row
+from canopy_spray.canopy.picture_motion import PictureMotion
+from canopy_spray.canopy.projection import Plane
+from canopy_spray.geometry.camera import PlacedCamera
+from canopy_spray.segmentation.base import Findings, Segmentation, View
+
+# How far the scene must have moved for its motion to show, and how far it may have.
+_STEP_PICTURES, _LONGEST_STEP_PICTURES = 0.05, 0.7
+
+
+class Blindness:
+    def __init__(self, view: View) -> None:
+        self._view, self._model = view, ModelWatch()
+        self._lens = LensWatch((0, 0))
+        self._before: tuple[Findings, PlacedCamera] | None = None
+
+    def judge(
+        self, segmentation: Segmentation, camera: PlacedCamera, plane: Plane
+    ) -> tuple[Doubt, Array | None]:
+        """The doubt about the whole frame, or else the fouled tiles if there are any."""
+        now, doubt = segmentation.findings, Doubt[segmentation.doubt or "none"]
+        if now is None or doubt in (Doubt.dark, Doubt.glare, Doubt.blurred):
+            return doubt, None
+        fouled = self._follow(now, camera, plane)
+        is_fouled = bool(fouled.any())
+        # A lens is quicker cleaned than a model is taught, and may be why the frame is strange.
+        if is_fouled and (doubt == Doubt.unfamiliar or now.tiles.is_mostly(fouled)):
+            return Doubt.fouled, None
+        if whole := self._model.doubt or (doubt == Doubt.unfamiliar and doubt):
+            return whole, None
+        return Doubt.none, fouled if is_fouled else None
+
+    def _follow(self, now: Findings, camera: PlacedCamera, plane: Plane) -> Array:
+        shape = now.fouled.shape
+        if self._before is None or self._before[0].fouled.shape != shape:
+            self._lens, self._before = LensWatch(shape), (now, camera)
+        before, camera_before = self._before
+        motion = PictureMotion(camera_before, camera, plane, shape)
+        if motion.pictures > _LONGEST_STEP_PICTURES:
+            self._before = now, camera
+            return self._lens.fouled(now)
+        is_step = motion.pictures > _STEP_PICTURES
+        self._lens.compare(before, now, motion, is_step)
+        fouled = self._lens.fouled(now)
+        if is_step:
+            self._before = now, camera
+            things = standing_in_row(before, now, motion) if self._view == "side" else now.things
+            self._model.travel(motion.metres, now, things, ~fouled)
+        return fouled

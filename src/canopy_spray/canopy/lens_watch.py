@@ -1,0 +1,95 @@
+"""Which part of the lens is fouled, from how the picture changes as the camera moves.
+
+Fouling stays where it is on the glass, while the scene moves across it. That finds fouling which
+one frame cannot tell from a scene, and clears smooth ground which one frame takes for fouling.
+"""
+
+import cv2
+import numpy as np
+
+from canopy_spray.base.arrays import Array
+from canopy_spray.canopy.picture_motion import PictureMotion
+from canopy_spray.segmentation.base import Findings
+from canopy_spray.segmentation.tiles import joined_to, patches, widened
+
+_LOST, _REGAINED, _WIPED = 0.45, 0.65, 1.8  # of the detail that there was
+_CLEAR = 2.0  # times the least detail that passes
+_PROOF_PICTURES = 2.0  # of travel, for which a tile that was clear is taken to be so
+_SAME_SHADE = 0.12
+_STILL = 0.3  # of the change that moving would bring
+_FAINTEST_CHANGE = 0.4  # percent of the brightness
+_GROUND_RISE = -0.25  # from the side, what is seen below this is too near to stand still
+_WINDOW = (5, 5)
+
+
+class LensWatch:
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._dulled, self._hiding, self._still, self._stuck = np.zeros((4, *shape), bool)
+        self._usual_detail = np.zeros(shape, np.float32)
+        self._since_clear = np.full(shape, 2 * _PROOF_PICTURES, np.float32)
+
+    def compare(self, before: Findings, now: Findings, motion: PictureMotion, step: bool) -> None:
+        """`step` says that the picture has moved far enough to judge, and `now` is kept."""
+        self._find_dulled(before, now, motion, step)
+        self._find_hiding(before, now, motion)
+        if step:
+            self._find_stuck(before, now, motion)
+            self._age_proof(before, now, motion)
+
+    def fouled(self, now: Findings) -> Array:
+        """For each tile, whether it is."""
+        self._since_clear[(now.clarity > _CLEAR) & ~now.fouled] = 0
+        if now.tiles.is_blank:
+            return now.fouled
+        found = self._dulled | self._stuck
+        if now.fouled.any():
+            found |= self._hiding | patches(now.fouled & (self._since_clear > _PROOF_PICTURES))
+        return widened(found, 2)
+
+    def _find_dulled(
+        self, before: Findings, now: Findings, motion: PictureMotion, step: bool
+    ) -> None:
+        """Detail that is gone at once, whether the scene is near or far, until it comes back."""
+        detail, was = (cv2.blur(one.tiles.detail, _WINDOW) for one in (now, before))
+        due = motion.carried(was)
+        fell = detail < _LOST * was
+        fell_everywhere = np.count_nonzero(fell) > fell.size / 4
+        lost = fell & (detail < _LOST * due) & (~now.tiles.sky | fell_everywhere)
+        if self._dulled.any():
+            wiped = detail > _WIPED * np.maximum(was, due)
+            self._dulled = patches(
+                self._dulled & ~wiped & (detail < _REGAINED * self._usual_detail)
+            )
+        self._dulled |= joined_to(patches(lost), lost | fell & (due == 0))
+        fading = 0.5 ** (motion.pictures / _PROOF_PICTURES) if step else 1.0
+        usual = np.maximum(self._usual_detail * fading, was)
+        self._usual_detail = np.where(self._dulled, np.maximum(self._usual_detail, was), usual)
+
+    def _find_hiding(self, before: Findings, now: Findings, motion: PictureMotion) -> None:
+        """Smooth patches in which the things that were due have not turned up."""
+        if now.fouled.any():
+            due = motion.carried(cv2.erode(before.tiles.detail, np.ones((3, 3), np.uint8)))
+            hidden = patches(now.fouled & (now.tiles.detail < _LOST * due), 3)
+            self._hiding = joined_to(hidden | self._hiding, now.fouled)
+        else:
+            self._hiding = now.fouled
+
+    def _find_stuck(self, before: Findings, now: Findings, motion: PictureMotion) -> None:
+        """A pattern that stays put, such as a leaf or a crust, where it cannot be far scenery."""
+        was = before.tiles.grain
+        changed = cv2.blur(now.tiles.fit(cv2.absdiff(now.tiles.grain, was)), _WINDOW)
+        due = cv2.blur(now.tiles.fit(cv2.absdiff(motion.carried(was), was)), _WINDOW)
+        still = patches((changed < _STILL * due) & (due > _FAINTEST_CHANGE))
+        seeds = still & self._still
+        if seeds.any():
+            canopy_due = motion.carried((before.canopy & ~widened(still, 2)).astype(np.float32))
+            seeds = patches(seeds & ((motion.rise() < _GROUND_RISE) | (canopy_due > 0.5)), 3)
+        self._stuck, self._still = joined_to(seeds | self._stuck, still), still
+
+    def _age_proof(self, before: Findings, now: Findings, motion: PictureMotion) -> None:
+        """Smooth ground that looked the same through a clear tile vouches for the next one."""
+        if now.fouled.any():
+            change = cv2.absdiff(motion.carried(before.tiles.shade), now.tiles.shade).max(axis=2)
+            upstream = motion.carried(self._since_clear, 2 * _PROOF_PICTURES)
+            np.minimum(self._since_clear, upstream, self._since_clear, where=change < _SAME_SHADE)
+        self._since_clear = np.minimum(self._since_clear + motion.pictures, 2 * _PROOF_PICTURES)

@@ -1,0 +1,58 @@
+"""Where the canopy plane's points have gone in the picture since an earlier frame."""
+
+import math
+
+import cv2
+import numpy as np
+
+from canopy_spray.base.arrays import Array
+from canopy_spray.canopy.projection import Plane
+from canopy_spray.geometry.camera import PlacedCamera
+
+
+class PictureMotion:
+    """On a grid of tiles, which is coarse enough to do without the lens's distortion."""
+
+    def __init__(
+        self, before: PlacedCamera, now: PlacedCamera, plane: Plane, shape: tuple[int, ...]
+    ) -> None:
+        self._now, self._plane, self._shape = now, plane, shape
+        step_m = now.position_m - before.position_m
+        via_plane = np.eye(3) - np.outer(step_m, plane.normal) / plane.distance_m(now.position_m)
+        self._rays_back = before.axes.T @ via_plane @ now.axes
+        self._back = {shape: self._homography(shape)}
+        self.metres = float(np.linalg.norm(step_m))
+        middle = np.array([shape[1] / 2, shape[0] / 2, 1])
+        column, row, depth = (self._back[shape] @ middle).tolist()
+        shift = math.hypot(column - middle[0] * depth, row - middle[1] * depth)
+        self.pictures = shift / depth / math.sqrt(shape[0] * shape[1]) if depth > 0 else math.inf
+
+    def carried(self, earlier: Array, new: float = 0.0) -> Array:
+        """A picture of the earlier frame as it would lie now. What has come into view is `new`."""
+        shape = earlier.shape[:2]
+        back = self._back[shape] if shape in self._back else self._homography(shape)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpPerspective(earlier, back, shape[::-1], flags=flags, borderValue=(new,) * 3)
+
+    def rise(self) -> Array:
+        """For each tile, how far its ray climbs for each metre that it nears the plane."""
+        to_world = self._now.axes @ np.linalg.inv(self._lens(self._shape))
+        rows, columns = np.ogrid[: self._shape[0], : self._shape[1]]
+        up, toward = (
+            a * columns + c + b * rows for a, b, c in (to_world[2], -self._plane.normal @ to_world)
+        )
+        return np.asarray(up / np.maximum(toward, 1e-3))
+
+    def heights_m(self) -> Array:
+        """For each tile, the height at which its ray meets the plane."""
+        position_m = self._now.position_m
+        return np.asarray(position_m[2] + self._plane.distance_m(position_m) * self.rise())
+
+    def _homography(self, shape: tuple[int, ...]) -> Array:
+        lens = self._lens(shape)
+        return np.asarray(lens @ self._rays_back @ np.linalg.inv(lens))
+
+    def _lens(self, shape: tuple[int, ...]) -> Array:
+        camera = self._now.camera
+        x, y = shape[1] / camera.width, shape[0] / camera.height
+        return np.asarray([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]] @ camera.matrix)

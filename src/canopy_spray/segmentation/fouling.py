@@ -1,0 +1,98 @@
+"""Where a single frame shows a fouled lens: in patches with less detail than a scene has.
+
+Whatever lies on the glass is out of focus, and veils what is behind it. But some ground is smooth
+too, so the least detail that passes depends on a patch's colour, and is learnt where it can be.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from canopy_spray.base.arrays import Array
+from canopy_spray.segmentation.base import View
+from canopy_spray.segmentation.tiles import (
+    COLOUR_BINS,
+    Tiles,
+    greatest_in_patch,
+    joined_to,
+    pale_bins,
+    patches,
+    widened,
+)
+
+# The least detail of a patch, of a pale patch and of a wide grey area is a share of the teaching
+# frames' usual detail, within these bounds. From above, whole frames of smooth soil are usual.
+_OF_USUAL_DETAIL = 0.4
+_LOWEST = {"aerial": (0.3, 0.45, 0.5), "side": (0.45, 0.6, 0.7)}
+_HIGHEST = {"aerial": (0.45, 0.55, 0.9), "side": (0.8, 1.3, 1.3)}
+# It is lower where the teaching frames themselves are that smooth.
+_OF_SMOOTHEST_ALIKE, _OF_SMOOTHEST_GREY = 0.45, 0.6
+_WIDE_TILES = 13
+_FRINGE = 1.5  # fouling thins towards its edge
+
+
+@dataclass(frozen=True, eq=False)
+class DetailLimits:
+    """The least detail that a clean lens shows."""
+
+    by_colour: Array
+    wide_grey: float  # over an area that one roof or rock does not fill
+
+    @classmethod
+    def teach(cls, frames: Sequence[Tiles], view: View) -> "DetailLimits":
+        """With no frames, limits that suit any camera."""
+        usual, grey, smoothest = [], np.inf, np.full(COLOUR_BINS, np.inf)
+        for tiles in (one for one in frames if not one.sky.all()):
+            scene = ~tiles.sky
+            usual.append(np.median(tiles.detail[scene]))
+            grey = min(grey, float(_wide_grey_detail(tiles).min()))
+            detail = greatest_in_patch(tiles.detail)
+            np.minimum.at(smoothest.reshape(-1), tiles.bins[scene], detail[scene])
+        limit = _OF_USUAL_DETAIL * min(usual, default=0)
+        plain, pale, wide = np.clip(limit, _LOWEST[view], _HIGHEST[view])
+        # The light changes, so a taught colour also speaks for those beside it.
+        beside = np.lib.stride_tricks.sliding_window_view(np.pad(smoothest, 1, "edge"), (3, 3, 3))
+        alike = _OF_SMOOTHEST_ALIKE * beside.min(axis=(3, 4, 5)).ravel()
+        by_colour = np.minimum(np.where(pale_bins(), pale, plain), alike).astype(np.float32)
+        return cls(by_colour, float(min(wide, _OF_SMOOTHEST_GREY * grey)))
+
+    def clarity(self, tiles: Tiles) -> Array:
+        """Each tile's detail, as a multiple of the least that passes."""
+        return np.asarray(tiles.detail / np.maximum(self.by_colour[tiles.bins], 1e-3))
+
+    def arrays(self) -> dict[str, Array]:
+        return {"least_detail": self.by_colour, "least_grey_detail": np.array(self.wide_grey)}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> "DetailLimits":
+        by_colour = arrays["least_detail"].astype(np.float32).reshape(COLOUR_BINS).ravel()
+        return cls(by_colour, float(arrays["least_grey_detail"]))
+
+    def fouled(self, tiles: Tiles, clarity: Array) -> Array:
+        """For each tile, whether it looks fouled."""
+        if tiles.is_blank:
+            return np.ones(clarity.shape, bool)
+        smooth = (clarity < 1) & ~tiles.sky
+        veiled = widened(_wide_grey_detail(tiles) < self.wide_grey, _WIDE_TILES // 2)
+        found = patches(smooth) | veiled
+        if not found.any():
+            return found
+        # Beside a large splash, small smooth spots are splashes too.
+        found = joined_to(found | patches(smooth, 2), (clarity < _FRINGE) & ~tiles.sky | veiled)
+        # There is no telling where a grey veil ends and a grey sky begins.
+        return widened(found | joined_to(widened(veiled), tiles.sky & _is_grey(tiles)))
+
+
+def _is_grey(tiles: Tiles) -> Array:
+    blue, green, red = cv2.split(tiles.colour)
+    least, most = cv2.min(cv2.min(blue, green), red), cv2.max(cv2.max(blue, green), red)
+    return np.asarray((least > 80) & (least > np.float32(0.75) * most))
+
+
+def _wide_grey_detail(tiles: Tiles) -> Array:
+    """The mean detail round each tile that lies in a wide grey area, and infinity elsewhere."""
+    grey, window = (_is_grey(tiles) & ~tiles.sky).astype(np.float32), (_WIDE_TILES, _WIDE_TILES)
+    inside = cv2.blur(grey, window, borderType=cv2.BORDER_CONSTANT) > 0.9
+    return np.where(inside, cv2.blur(tiles.detail, window), np.inf)

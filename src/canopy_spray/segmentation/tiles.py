@@ -1,0 +1,113 @@
+"""A frame as a coarse grid of tiles, each with its colour and its amount of detail."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from canopy_spray.base.arrays import Array, Image
+from canopy_spray.base.resizing import shrink
+
+COLOUR_BINS = (16, 16, 16)  # of brightness, blueness and redness
+_LIGHT_STEP, _TINT_STEP = 0.18, 0.08  # of their logarithms
+_BLACK_LEVEL = 20  # keeps the noise of deep shadows from looking like detail
+_TILE_COUNT = 2025
+_TILE_PX = 4  # of a frame shrunk so far that little of its sensor noise is left
+_PATCH_TILES = 4  # about a tenth of the frame each way
+_SKY_DETAIL, _BLANK_DETAIL = 1.5, 0.45
+_MOST_OF_SCENE = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Tiles:
+    colour: Image
+    shade: Array  # the logarithms of brightness, blueness and redness
+    bins: Array  # those as one index into a flat table of COLOUR_BINS
+    detail: Array  # fine contrast, in percent of the brightness: about 3 on leaves, 0.1 on mud
+    grain: Array  # that contrast itself, signed, at twice the tiles' resolution
+    sky: Array
+
+    @classmethod
+    def of(cls, bgr: Image, from_side: bool) -> "Tiles":
+        height, width = bgr.shape[:2]
+        scale = (_TILE_COUNT / (width * height)) ** 0.5
+        columns, rows = (max(1, round(side * scale)) for side in (width, height))
+        small = shrink(bgr, columns * _TILE_PX, rows * _TILE_PX)
+        grey = cv2.cvtColor(small, cv2.COLOR_BGR2GRAY).astype(np.float32)
+        fine = cv2.GaussianBlur(grey, (3, 3), 0)
+        soft = cv2.GaussianBlur(fine, (5, 5), 0)
+        bends = 100 * (fine - soft) / (soft + _BLACK_LEVEL)
+        detail = cv2.blur(shrink(np.abs(bends), columns, rows), (2, 2))
+        colour = shrink(small, columns, rows)
+        blue, green, red = cv2.split(np.log1p(colour / np.float32(_BLACK_LEVEL)))
+        shade = np.dstack([green, blue - green, red - green])
+        tints = (one / _TINT_STEP + COLOUR_BINS[1] / 2 for one in (blue - green, red - green))
+        index = tuple(one.astype(np.intp) for one in (green / _LIGHT_STEP, *tints))
+        bins = np.asarray(np.ravel_multi_index(index, COLOUR_BINS, mode="clip"))
+        grain = shrink(bends, 2 * columns, 2 * rows)
+        return cls(colour, shade, bins, detail, grain, _sky(colour, detail, from_side))
+
+    @property
+    def is_blank(self) -> bool:
+        return bool(self.detail.max() < _BLANK_DETAIL)
+
+    def is_mostly(self, chosen: Array) -> bool:
+        """Whether these tiles leave so little beside the sky that they stand for the frame."""
+        return bool(
+            np.count_nonzero(chosen) > _MOST_OF_SCENE * np.count_nonzero(chosen | ~self.sky)
+        )
+
+    def fit(self, picture: Array) -> Array:
+        """A picture of the whole frame, at one value a tile."""
+        return shrink(picture, *self.detail.shape[::-1])
+
+
+def pale_bins() -> Array:
+    """For each colour, whether mist or dust could have it."""
+    light, *tints = np.indices(COLOUR_BINS) + 0.5
+    is_bright = _BLACK_LEVEL * np.expm1(light * _LIGHT_STEP) > 90
+    tint = np.abs(np.array(tints) - COLOUR_BINS[1] / 2).max(axis=0) * _TINT_STEP
+    return np.asarray(is_bright & (tint < 0.25)).ravel()
+
+
+def greatest_in_patch(values: Array) -> Array:
+    return np.asarray(cv2.dilate(values, np.ones((_PATCH_TILES,) * 2, np.uint8)))
+
+
+def patches(chosen: Array, side: int = _PATCH_TILES) -> Array:
+    """The chosen tiles without the specks and strips that are narrower than this."""
+    block = np.ones((side, side), np.uint8)
+    cores = cv2.erode(chosen.view(np.uint8), block, anchor=(0, 0), borderValue=(0,))
+    return np.asarray(cv2.dilate(cores, block, anchor=(side - 1, side - 1)).view(bool))
+
+
+def joined_to(seeds: Array, chosen: Array) -> Array:
+    """The regions of chosen tiles that hold a seed."""
+    seeds = seeds & chosen
+    if not seeds.any():
+        return seeds
+    count, regions = cv2.connectedComponents(chosen.view(np.uint8), connectivity=4)
+    holds_seed = np.zeros(count, bool)
+    holds_seed[regions[seeds]] = True
+    return np.asarray(holds_seed[regions])
+
+
+def widened(chosen: Array, tiles: int = 1) -> Array:
+    block = np.ones((2 * tiles + 1,) * 2, np.uint8)
+    return np.asarray(cv2.dilate(chosen.view(np.uint8), block).view(bool))
+
+
+def _sky(colour: Image, detail: Array, from_side: bool) -> Array:
+    """Smooth, bright and never yellowish, and it does not reach the foot of the frame."""
+    blue, green, red = cv2.split(colour.astype(np.int16))
+    clear = (blue > 140) & (blue > red + 20) & (blue > green + 5)
+    white = (blue > 230) & (green > 220)
+    overcast = (blue > 160) & (blue >= green) & (blue >= red - 10)
+    bright = (detail < _SKY_DETAIL) & (clear | white | overcast)
+    top, foot = np.zeros((2, *detail.shape), bool)
+    top[0] = foot[-1] = True
+    if from_side:  # there it also shows through the leaves
+        found = joined_to(top, bright) | (bright & (clear | white))
+    else:
+        found = joined_to(top & (clear | white), bright)
+    return widened(found & ~joined_to(foot, bright))
