@@ -7,16 +7,15 @@ from canopy_spray.canopy.model_watch import ModelWatch, standing_in_row
 from canopy_spray.canopy.picture_motion import PictureMotion
 from canopy_spray.canopy.projection import Plane
 from canopy_spray.geometry.camera import PlacedCamera
-from canopy_spray.segmentation.base import Findings, Segmentation, View
+from canopy_spray.segmentation.base import Findings, Segmentation
 
 # How far the scene must have moved for its motion to show, and how far it may have.
 _STEP_PICTURES, _LONGEST_STEP_PICTURES = 0.05, 0.7
 
 
 class Blindness:
-    def __init__(self, view: View) -> None:
-        self._view, self._model = view, ModelWatch()
-        self._lens = LensWatch((0, 0))
+    def __init__(self) -> None:
+        self._lens, self._model = LensWatch((0, 0)), ModelWatch()
         self._before: tuple[Findings, PlacedCamera] | None = None
 
     def judge(
@@ -24,9 +23,11 @@ class Blindness:
     ) -> tuple[Doubt, Array | None]:
         """The doubt about the whole frame, or else the fouled tiles if there are any."""
         now, doubt = segmentation.findings, Doubt[segmentation.doubt or "none"]
-        if now is None or doubt in (Doubt.dark, Doubt.glare, Doubt.blurred):
+        if now is None or doubt in (Doubt.dark, Doubt.glare):
             return doubt, None
         fouled = self._follow(now, camera, plane)
+        if doubt == Doubt.blurred:
+            return doubt, None
         is_fouled = bool(fouled.any())
         # A lens is quicker cleaned than a model is taught, and may be why the frame is strange.
         if is_fouled and (doubt == Doubt.unfamiliar or now.tiles.is_mostly(fouled)):
@@ -45,10 +46,11 @@ class Blindness:
             self._before = now, camera
             return self._lens.fouled(now)
         is_step = motion.pictures > _STEP_PICTURES
-        self._lens.compare(before, now, motion, is_step)
+        # Against a frame from just after the fouling, wiping shows even at a standstill.
+        if self._lens.compare(before, now, motion, is_step) or is_step:
+            self._before = now, camera
         fouled = self._lens.fouled(now)
         if is_step:
-            self._before = now, camera
-            things = standing_in_row(before, now, motion) if self._view == "side" else now.things
+            things = standing_in_row(before, now, motion) if now.things is None else now.things
             self._model.travel(motion.metres, now, things, ~fouled)
         return fouled

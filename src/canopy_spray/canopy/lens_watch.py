@@ -19,22 +19,25 @@ _SAME_SHADE = 0.12
 _STILL = 0.3  # of the change that moving would bring
 _FAINTEST_CHANGE = 0.4  # percent of the brightness
 _GROUND_RISE = -0.25  # from the side, what is seen below this is too near to stand still
-_WINDOW = (5, 5)
+_WINDOW, _BLOCK = (5, 5), np.ones((3, 3), np.uint8)
 
 
 class LensWatch:
     def __init__(self, shape: tuple[int, ...]) -> None:
-        self._dulled, self._hiding, self._still, self._stuck = np.zeros((4, *shape), bool)
+        self._dulled, self._stuck = np.zeros((2, *shape), bool)
         self._usual_detail = np.zeros(shape, np.float32)
         self._since_clear = np.full(shape, 2 * _PROOF_PICTURES, np.float32)
 
-    def compare(self, before: Findings, now: Findings, motion: PictureMotion, step: bool) -> None:
-        """`step` says that the picture has moved far enough to judge, and `now` is kept."""
+    def compare(self, before: Findings, now: Findings, motion: PictureMotion, step: bool) -> bool:
+        """True if more has dulled. `step` says that the scene has moved far enough to show it."""
+        was_dulled = self._dulled.copy()
         self._find_dulled(before, now, motion, step)
-        self._find_hiding(before, now, motion)
+        if now.fouled.any():
+            self._find_hiding(before, now, motion)
         if step:
             self._find_stuck(before, now, motion)
             self._age_proof(before, now, motion)
+        return bool((self._dulled & ~was_dulled).any())
 
     def fouled(self, now: Findings) -> Array:
         """For each tile, whether it is."""
@@ -43,7 +46,7 @@ class LensWatch:
             return now.fouled
         found = self._dulled | self._stuck
         if now.fouled.any():
-            found |= self._hiding | patches(now.fouled & (self._since_clear > _PROOF_PICTURES))
+            found |= patches(now.fouled & (self._since_clear > _PROOF_PICTURES))
         return widened(found, 2)
 
     def _find_dulled(
@@ -51,28 +54,32 @@ class LensWatch:
     ) -> None:
         """Detail that is gone at once, whether the scene is near or far, until it comes back."""
         detail, was = (cv2.blur(one.tiles.detail, _WINDOW) for one in (now, before))
-        due = motion.carried(was)
-        fell = detail < _LOST * was
-        fell_everywhere = np.count_nonzero(fell) > fell.size / 4
-        lost = fell & (detail < _LOST * due) & (~now.tiles.sky | fell_everywhere)
         if self._dulled.any():
-            wiped = detail > _WIPED * np.maximum(was, due)
+            wiped = detail > _WIPED * np.maximum(was, motion.carried(was))
             self._dulled = patches(
                 self._dulled & ~wiped & (detail < _REGAINED * self._usual_detail)
             )
-        self._dulled |= joined_to(patches(lost), lost | fell & (due == 0))
+        fell = detail < _LOST * was
+        if patches(fell).any():
+            due = motion.least_carried(was)
+            fell &= ~now.tiles.sky | (np.count_nonzero(fell) > fell.size / 4)
+            lost = fell & (detail < _LOST * due)
+            self._dulled |= joined_to(patches(lost, 5), lost | fell & (due == 0))
         fading = 0.5 ** (motion.pictures / _PROOF_PICTURES) if step else 1.0
         usual = np.maximum(self._usual_detail * fading, was)
         self._usual_detail = np.where(self._dulled, np.maximum(self._usual_detail, was), usual)
 
     def _find_hiding(self, before: Findings, now: Findings, motion: PictureMotion) -> None:
         """Smooth patches in which the things that were due have not turned up."""
-        if now.fouled.any():
-            due = motion.carried(cv2.erode(before.tiles.detail, np.ones((3, 3), np.uint8)))
-            hidden = patches(now.fouled & (now.tiles.detail < _LOST * due), 3)
-            self._hiding = joined_to(hidden | self._hiding, now.fouled)
-        else:
-            self._hiding = now.fouled
+        detail, was = now.tiles.detail, cv2.erode(before.tiles.detail, _BLOCK)
+        due, unproven = motion.carried(was), self._since_clear > _PROOF_PICTURES
+        # A crown that passes close by is blurred, and faster than the plane.
+        surely_due = np.where(unproven, due, motion.least_carried(was)) * ~now.canopy
+        hidden = patches(now.fouled & (detail < _LOST * surely_due), 3)
+        if hidden.any():
+            hiding = joined_to(hidden, now.fouled)
+            self._usual_detail[hiding] = np.maximum(self._usual_detail[hiding], due[hidden].mean())
+            self._dulled |= hiding
 
     def _find_stuck(self, before: Findings, now: Findings, motion: PictureMotion) -> None:
         """A pattern that stays put, such as a leaf or a crust, where it cannot be far scenery."""
@@ -80,16 +87,17 @@ class LensWatch:
         changed = cv2.blur(now.tiles.fit(cv2.absdiff(now.tiles.grain, was)), _WINDOW)
         due = cv2.blur(now.tiles.fit(cv2.absdiff(motion.carried(was), was)), _WINDOW)
         still = patches((changed < _STILL * due) & (due > _FAINTEST_CHANGE))
-        seeds = still & self._still
-        if seeds.any():
+        if still.any():
             canopy_due = motion.carried((before.canopy & ~widened(still, 2)).astype(np.float32))
-            seeds = patches(seeds & ((motion.rise() < _GROUND_RISE) | (canopy_due > 0.5)), 3)
-        self._stuck, self._still = joined_to(seeds | self._stuck, still), still
+            self._stuck |= patches(still & ((motion.rise() < _GROUND_RISE) | (canopy_due > 0.5)), 3)
+        self._stuck = joined_to(self._stuck, still)
 
     def _age_proof(self, before: Findings, now: Findings, motion: PictureMotion) -> None:
         """Smooth ground that looked the same through a clear tile vouches for the next one."""
         if now.fouled.any():
             change = cv2.absdiff(motion.carried(before.tiles.shade), now.tiles.shade).max(axis=2)
+            rougher = motion.carried(cv2.dilate(before.tiles.detail, _BLOCK))
+            alike = (change < _SAME_SHADE) & (now.tiles.detail > _LOST * rougher)
             upstream = motion.carried(self._since_clear, 2 * _PROOF_PICTURES)
-            np.minimum(self._since_clear, upstream, self._since_clear, where=change < _SAME_SHADE)
+            np.minimum(self._since_clear, upstream, self._since_clear, where=alike)
         self._since_clear = np.minimum(self._since_clear + motion.pictures, 2 * _PROOF_PICTURES)

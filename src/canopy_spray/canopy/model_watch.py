@@ -7,13 +7,13 @@ from canopy_spray.base.arrays import Array
 from canopy_spray.canopy.cells import Doubt
 from canopy_spray.canopy.picture_motion import PictureMotion
 from canopy_spray.segmentation.base import Findings
-from canopy_spray.segmentation.tiles import patches
+from canopy_spray.segmentation.tiles import patches, widened
 
 _STRETCH_M = {Doubt.finds_nothing: 10.0, Doubt.finds_everything: 20.0}
 _FORGETTING = 0.25  # metres of suspicion lost for each metre that says nothing either way
 _REFUTING = 3.0  # and for each metre in which the model does well
 _LEAST_THINGS = 0.04  # of the picture; a young tree is less
-_TOO_LITTLE = 0.3  # of the things in view, and of the taught share of canopy
+_TOO_LITTLE = 0.3  # of the taught share of canopy, and of the things in view
 _EVERYTHING, _CLOSED_CANOPY = 0.9, 0.75
 _LEAF_DETAIL = 1.5
 _LOWEST_LEAVES_M = 0.6
@@ -28,11 +28,19 @@ class ModelWatch:
     def travel(self, metres: float, now: Findings, things: Array, known: Array) -> None:
         """`things` are the tiles that may be trees, and `known` those that the lens shows."""
         scene = known & ~now.tiles.sky
-        found, shown = (np.count_nonzero(one & known) / known.size for one in (now.canopy, things))
-        if found >= _TOO_LITTLE * min(max(shown, _LEAST_THINGS), now.taught_share):
+        found, shown, hit = (
+            np.count_nonzero(one & known) / known.size
+            for one in (now.canopy, things, now.canopy & widened(things))
+        )
+        # Once a model is called out, only finding trees clears it: its "bare" says nothing.
+        is_called = self.doubt == Doubt.finds_nothing
+        enough = now.taught_share * (1 if is_called else _TOO_LITTLE)
+        if found > enough or hit > _TOO_LITTLE * max(shown, _LEAST_THINGS):
             self._add(Doubt.finds_nothing, -_REFUTING * metres)
-        else:
-            self._add(Doubt.finds_nothing, metres * (1 if shown > _LEAST_THINGS else -_FORGETTING))
+        elif shown > _LEAST_THINGS:
+            self._add(Doubt.finds_nothing, metres)
+        elif not is_called:
+            self._add(Doubt.finds_nothing, -_FORGETTING * metres)
         is_all = np.count_nonzero(now.canopy & scene) > _EVERYTHING * np.count_nonzero(scene)
         is_all &= found > _CLOSED_CANOPY > now.taught_share
         self._add(Doubt.finds_everything, metres * (1 if is_all else -_REFUTING))

@@ -70,7 +70,7 @@ class Perception:
         self.poses = PoseHistory()
         self.gimbal = Gimbal(settings)
         self.depths: deque[tuple[float, Array]] = deque(maxlen=4)
-        self._blindness = Blindness(settings.view)
+        self._blindness = Blindness()
         self._last_change: tuple[Image, Array] | None = None
 
     def viewpoint(self, stamp_s: float) -> Viewpoint | Doubted:

@@ -9,6 +9,9 @@ from canopy_spray.base.arrays import Array
 from canopy_spray.canopy.projection import Plane
 from canopy_spray.geometry.camera import PlacedCamera
 
+_BACK = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+_NEARNESSES = (0.0, 0.5, 2.0, 3.0)  # the plane's distance over a thing's own
+
 
 class PictureMotion:
     """On a grid of tiles, which is coarse enough to do without the lens's distortion."""
@@ -18,21 +21,30 @@ class PictureMotion:
     ) -> None:
         self._now, self._plane, self._shape = now, plane, shape
         step_m = now.position_m - before.position_m
-        via_plane = np.eye(3) - np.outer(step_m, plane.normal) / plane.distance_m(now.position_m)
-        self._rays_back = before.axes.T @ via_plane @ now.axes
-        self._back = {shape: self._homography(shape)}
+        self._turn = before.axes.T @ now.axes
+        slide = np.outer(step_m, plane.normal) / plane.distance_m(now.position_m)
+        self._parallax = -before.axes.T @ slide @ now.axes
+        self._back = self._homography(shape)
         self.metres = float(np.linalg.norm(step_m))
         middle = np.array([shape[1] / 2, shape[0] / 2, 1])
-        column, row, depth = (self._back[shape] @ middle).tolist()
+        column, row, depth = (self._back @ middle).tolist()
         shift = math.hypot(column - middle[0] * depth, row - middle[1] * depth)
         self.pictures = shift / depth / math.sqrt(shape[0] * shape[1]) if depth > 0 else math.inf
 
     def carried(self, earlier: Array, new: float = 0.0) -> Array:
         """A picture of the earlier frame as it would lie now. What has come into view is `new`."""
         shape = earlier.shape[:2]
-        back = self._back[shape] if shape in self._back else self._homography(shape)
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpPerspective(earlier, back, shape[::-1], flags=flags, borderValue=(new,) * 3)
+        back = self._back if shape == self._shape else self._homography(shape)
+        return cv2.warpPerspective(earlier, back, shape[::-1], flags=_BACK, borderValue=(new,) * 3)
+
+    def least_carried(self, earlier: Array) -> Array:
+        """The least that each tile would hold now, at whatever distance the scene is."""
+        least, size = self.carried(earlier), self._shape[::-1]
+        for nearness in _NEARNESSES:
+            back = self._homography(self._shape, nearness)
+            other = cv2.warpPerspective(earlier, back, size, None, _BACK, cv2.BORDER_REPLICATE)
+            least = np.minimum(least, other)
+        return least
 
     def rise(self) -> Array:
         """For each tile, how far its ray climbs for each metre that it nears the plane."""
@@ -48,9 +60,9 @@ class PictureMotion:
         position_m = self._now.position_m
         return np.asarray(position_m[2] + self._plane.distance_m(position_m) * self.rise())
 
-    def _homography(self, shape: tuple[int, ...]) -> Array:
+    def _homography(self, shape: tuple[int, ...], nearness: float = 1.0) -> Array:
         lens = self._lens(shape)
-        return np.asarray(lens @ self._rays_back @ np.linalg.inv(lens))
+        return np.asarray(lens @ (self._turn + nearness * self._parallax) @ np.linalg.inv(lens))
 
     def _lens(self, shape: tuple[int, ...]) -> Array:
         camera = self._now.camera

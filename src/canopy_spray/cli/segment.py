@@ -19,6 +19,7 @@ from canopy_spray.cli.options import add_out_folder, add_segmenter_arguments
 from canopy_spray.cli.printing import warn
 from canopy_spray.recordings.images import image_size, list_images, read_image, write_image
 from canopy_spray.segmentation.base import VIEWS, Segmentation
+from canopy_spray.segmentation.fouling import describe_part
 from canopy_spray.segmentation.methods import choose_segmenter
 from canopy_spray.segmentation.overlay import draw_overlay
 
@@ -67,14 +68,16 @@ def run(args: Namespace) -> None:
             segmentation = segmenter.segment(image, args.metres_per_px)
             mask = segmentation.mask(image.shape[1], image.shape[0])
             write_image(masks / f"{path.stem}.png", mask)
-            write_image(overlays / f"{path.stem}.jpg", draw_overlay(image, mask))
+            unknown = segmentation.unknown
+            write_image(overlays / f"{path.stem}.jpg", draw_overlay(image, mask, unknown))
             for crown in _measure_crowns(
                 segmentation, image.shape[1], len(image), args.crown_width_px
             ):
                 table.writerow([spreadsheet_text(path.name), *crown, segmentation.doubt])
                 crown_count += 1
             if segmentation.doubt:
-                warn(f"{path.name} is doubted ({segmentation.doubt})")
+                where = "" if unknown.all() else f" in {describe_part(unknown)}"
+                warn(f"{path.name} is doubted ({segmentation.doubt}){where}")
     print(f"Wrote {args.out}: images {len(paths)}, crowns {crown_count}")
 
 

@@ -25,7 +25,7 @@ from canopy_spray.nodes.base import ERROR, OK, WARN, SettingsNode
 from canopy_spray.nodes.markers import crown_markers
 from canopy_spray.nodes.ros import MESSAGES
 from canopy_spray.recordings.image_messages import decode_image, frame_size
-from canopy_spray.segmentation.overlay import draw_overlay
+from canopy_spray.segmentation.fouling import describe_part
 from canopy_spray.spray.preflight import check_look_ahead
 from canopy_spray.spray.reasons import Reason
 from canopy_spray.spray.settings import ControlSettings
@@ -82,6 +82,8 @@ class CameraNode(SettingsNode[CameraSettings]):
         self._outputs["cells"].publish(MESSAGES.cloud(header, seen.cells))
         self._last = seen
         self._counts.update(["frames", *([seen.doubt.name] if seen.doubt else [])])
+        if seen.fouled is not None:
+            self._counts["partly_fouled"] += 1
         if bgr is not None:
             self._publish_pictures(frame, bgr, seen)
             self._publish_crowns(header, seen)
@@ -94,8 +96,7 @@ class CameraNode(SettingsNode[CameraSettings]):
             mask = seen.segmentation.mask(*frame_size(frame))
             self._publish_picture("mask", frame.header, mask, "mono8")
         if seen.segmentation and self._is_wanted("overlay"):
-            overlay = draw_overlay(bgr, seen.segmentation.probability)
-            self._publish_picture("overlay", frame.header, overlay, "bgr8")
+            self._publish_picture("overlay", frame.header, seen.overlay(bgr), "bgr8")
         if (root := self.settings.log_folder) and self._overlays.is_due():
             with suppress(OSError):  # the controller reports a full disk
                 self._overlays.save(job_folder(root, last_job(root)), self._last_stamp_s, bgr, seen)
@@ -132,4 +133,7 @@ class CameraNode(SettingsNode[CameraSettings]):
         elif self._last and self._last.doubt:
             reason = Reason.of_doubt(self._last.doubt)
             level, message = WARN, f"{reason}: {self._last.detail or reason.value}"
+        elif self._last and self._last.fouled is not None:
+            reason, part = Reason.camera_fouled, describe_part(self._last.fouled)
+            level, message = WARN, f"{reason}: {part}. {reason.value}"
         self.report(level, message, {**self._counts, "look_ahead": self._look_ahead})

@@ -43,7 +43,7 @@ class Findings:
     clarity: Array  # detail, as a multiple of the least that a clean lens shows
     fouled: Array
     canopy: Array
-    things: Array  # that stand out of the ground, and are not of the taught background
+    things: Array | None  # seen from above: what stands out, and is not the taught background
     taught_share: float  # of canopy in the teaching frames
 
 

@@ -85,6 +85,15 @@ class DetailLimits:
         return widened(found | joined_to(widened(veiled), tiles.sky & _is_grey(tiles)))
 
 
+def describe_part(part: Array) -> str:
+    """Such as `12% of the picture, at the top left`."""
+    rows, columns = np.nonzero(part)
+    down = ("top", "", "bottom")[int(3 * rows.mean() / part.shape[0])]
+    across = ("left", "", "right")[int(3 * columns.mean() / part.shape[1])]
+    place = f"{down} {across}".strip() or "middle"
+    return f"{part.mean():.0%} of the picture, around the {place}"
+
+
 def _is_grey(tiles: Tiles) -> Array:
     blue, green, red = cv2.split(tiles.colour)
     least, most = cv2.min(cv2.min(blue, green), red), cv2.max(cv2.max(blue, green), red)

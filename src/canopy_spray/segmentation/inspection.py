@@ -27,7 +27,8 @@ class Inspector:
     def inspect(self, bgr: Image, probability: Mask) -> Findings:
         tiles = Tiles.of(bgr, self.view == "side")
         clarity = self.limits.clarity(tiles)
-        canopy, things = tiles.fit(probability) > 127, self.scenery.things(tiles)
+        canopy = tiles.fit(probability) > 127
+        things = self.scenery.things(tiles) if self.view == "aerial" else None
         fouled = self.limits.fouled(tiles, clarity)
         return Findings(tiles, clarity, fouled, canopy, things, self.scenery.canopy_share)
 

@@ -14,6 +14,7 @@ from canopy_spray.segmentation.tiles import COLOUR_BINS, Tiles, patches
 _USUAL_SHARE = 0.4
 _SHADE_WEIGHTS = np.array([[1.0, 2.0, 2.0]], np.float32)  # tints span less than brightness does
 _OTHER_SHADE = 0.3
+_LIKELIER = 2.0  # a colour of the background is this much commoner there than in canopy
 _ROUGHER = 1.5
 _THING_TILES = 3
 
@@ -32,8 +33,8 @@ class Scenery:
             for count, label in zip(counts, (CANOPY, BACKGROUND), strict=True):
                 np.add.at(count.reshape(-1), tiles.bins[labels == label], 1)
         canopy, background = counts.reshape(2, -1)
-        share = canopy.sum() / counts.sum() if background.any() else _USUAL_SHARE
-        return cls(float(share), background > 3 * canopy + 1)
+        share = float(canopy.sum() / counts.sum()) if background.any() else _USUAL_SHARE
+        return cls(share, (background - 1) * share > _LIKELIER * canopy * (1 - share))
 
     def things(self, tiles: Tiles) -> Array:
         """The tiles that stand out of the ground as crowns do: rougher, and of another shade."""

@@ -147,4 +147,6 @@ def _check_picture(name: str, camera: CameraListener, frame: Any) -> CheckResult
     is_fine = doubt in ("", "unfamiliar")
     detail = "usable, and it fits the calibration" if is_fine else doubt
     fix = "" if is_fine else Reason.of_doubt(Doubt[doubt]).value
+    if doubt == "fouled":  # one frame cannot tell that from a plain wall or floor
+        fix += " If it is clean, point the camera at leaves or grass and check again."
     return CheckResult(is_fine, f"{name} picture", detail, fix)
