@@ -25,8 +25,8 @@ from canopy_spray.segmentation.tiles import (
 # The least detail of a patch, of a pale patch and of a wide grey area is a share of the teaching
 # frames' usual detail, within these bounds. From above, whole frames of smooth soil are usual.
 _OF_USUAL_DETAIL = 0.4
-_LOWEST = {"aerial": (0.3, 0.45, 0.5), "side": (0.45, 0.6, 0.7)}
-_HIGHEST = {"aerial": (0.45, 0.55, 0.9), "side": (0.8, 1.3, 1.3)}
+_LOWEST = {"aerial": (0.3, 0.5, 0.7), "side": (0.45, 0.8, 0.9)}
+_HIGHEST = {"aerial": (0.45, 0.6, 1.3), "side": (0.8, 1.3, 1.3)}
 # It is lower where the teaching frames themselves are that smooth.
 _OF_SMOOTHEST_ALIKE, _OF_SMOOTHEST_GREY = 0.45, 0.6
 _WIDE_TILES = 13

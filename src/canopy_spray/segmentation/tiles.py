@@ -32,7 +32,11 @@ class Tiles:
         height, width = bgr.shape[:2]
         scale = (_TILE_COUNT / (width * height)) ** 0.5
         columns, rows = (max(1, round(side * scale)) for side in (width, height))
-        small = shrink(bgr, columns * _TILE_PX, rows * _TILE_PX)
+        size = columns * _TILE_PX, rows * _TILE_PX
+        # Ending on a halving leaves the same detail and noise, whatever the camera's resolution.
+        if width > 2.2 * size[0]:
+            bgr = shrink(bgr, 2 * size[0], 2 * size[1])
+        small = cv2.resize(bgr, size)
         grey = cv2.cvtColor(small, cv2.COLOR_BGR2GRAY).astype(np.float32)
         fine = cv2.GaussianBlur(grey, (3, 3), 0)
         soft = cv2.GaussianBlur(fine, (5, 5), 0)

@@ -86,7 +86,7 @@ class MahalanobisCrf(TaughtSegmenter):
         frame = with_area(bgr, pixels)
         own, neighbours = self._infer(frame)
         probability = _levels(own + neighbours)
-        findings = self.inspector.inspect(frame, probability)
+        findings = self.inspector.inspect(bgr, probability)
         doubt = frame_doubt(findings, self.quality.doubt(frame))
         return _CrfSegmentation(
             probability, doubt, findings, source=self, bgr=bgr, neighbours=neighbours

@@ -46,7 +46,9 @@ class Texture(TaughtSegmenter):
         planes = frame_planes(frame, self.view)
         log_odds = forward(self.weights, planes).log_odds
         probability = cv2.convertScaleAbs(np.tanh(log_odds / 4), alpha=127.5, beta=127.5)
-        findings, spoilt = self.inspector.inspect(frame, probability), self.quality.doubt(frame)
+        # From close by, the working frame is too small to show the lens's state.
+        sharp = frame if frame[..., 0].size > 0.8 * WORKING_PIXELS else bgr
+        findings, spoilt = self.inspector.inspect(sharp, probability), self.quality.doubt(frame)
         unfamiliar = not spoilt and self.familiarity.unfamiliar(planes, probability, self.view)
         return Segmentation(probability, frame_doubt(findings, spoilt, unfamiliar), findings)
 
