@@ -30,6 +30,7 @@ _HIGHEST = {"aerial": (0.45, 0.6, 1.3), "side": (0.8, 1.3, 1.3)}
 # It is lower where the teaching frames themselves are that smooth.
 _OF_SMOOTHEST_ALIKE, _OF_SMOOTHEST_GREY = 0.45, 0.6
 _WIDE_TILES = 13
+_COMMON_SHARE = 0.03
 _FRINGE = 1.5  # fouling thins towards its edge
 
 
@@ -75,6 +76,8 @@ class DetailLimits:
         if tiles.is_blank:
             return np.ones(clarity.shape, bool)
         smooth = (clarity < 1) & ~tiles.sky
+        if patches(smooth).any():
+            smooth &= ~_is_ground_colour(tiles, (clarity > _FRINGE) & ~widened(smooth, 2))
         veiled = widened(_wide_grey_detail(tiles) < self.wide_grey, _WIDE_TILES // 2)
         found = patches(smooth) | veiled
         if not found.any():
@@ -92,6 +95,12 @@ def describe_part(part: Array) -> str:
     across = ("left", "", "right")[int(3 * columns.mean() / part.shape[1])]
     place = f"{down} {across}".strip() or "middle"
     return f"{part.mean():.0%} of the picture, around the {place}"
+
+
+def _is_ground_colour(tiles: Tiles, clear: Array) -> Array:
+    """A patch of the very colour that much of the clear picture has is more of the same ground."""
+    counts = np.bincount(tiles.bins[clear], minlength=np.prod(COLOUR_BINS))
+    return np.asarray(counts[tiles.bins] > _COMMON_SHARE * clear.size)
 
 
 def _is_grey(tiles: Tiles) -> Array:

@@ -9,6 +9,8 @@ from canopy_spray.segmentation.fouling import DetailLimits
 from canopy_spray.segmentation.scenery import Scenery
 from canopy_spray.segmentation.tiles import Tiles
 
+INSPECTOR_ARRAYS = ("least_detail", "least_grey_detail", "canopy_share", "is_background")
+
 
 @dataclass(frozen=True, eq=False)
 class Inspector:
@@ -38,10 +40,6 @@ class Inspector:
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array], view: View) -> "Inspector":
         return cls(view, DetailLimits.from_arrays(arrays), Scenery.from_arrays(arrays))
-
-    @staticmethod
-    def is_in(arrays: dict[str, Array]) -> bool:
-        return "least_detail" in arrays
 
 
 def frame_doubt(findings: Findings, spoilt: str, unfamiliar: bool = False) -> str:

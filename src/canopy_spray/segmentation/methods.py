@@ -7,7 +7,7 @@ import cv2
 
 from canopy_spray.base.errors import InputError, suggest
 from canopy_spray.segmentation.base import Segmenter, TaughtSegmenter, View
-from canopy_spray.segmentation.inspection import Inspector
+from canopy_spray.segmentation.inspection import INSPECTOR_ARRAYS, Inspector
 from canopy_spray.segmentation.model_file import damaged, read_frames, read_model
 
 TAUGHT_METHODS = {
@@ -24,7 +24,7 @@ def load_segmenter(path: Path | str) -> TaughtSegmenter:
         raise InputError(f"{path} needs the method {stored.method}; upgrade canopy-spray")
     try:
         arrays = stored.arrays
-        if not Inspector.is_in(arrays):  # 0.1.0 stored none, but it did store the frames
+        if arrays.keys().isdisjoint(INSPECTOR_ARRAYS):  # 0.1.0 stored only the frames for them
             arrays = arrays | Inspector.teach(read_frames(Path(path))[0], stored.view).arrays()
         return taught_class(stored.method).from_arrays(arrays, stored.view)
     except InputError:

@@ -150,6 +150,7 @@ class MahalanobisCrf(TaughtSegmenter):
 
     def arrays(self) -> dict[str, Array]:
         return {
+            **self.inspector.arrays(),
             "crown_hue": np.array(self.crown_hue),
             "means": self.odds.means,
             "whitenings": self.odds.whitenings,
@@ -158,7 +159,6 @@ class MahalanobisCrf(TaughtSegmenter):
             "kernels": np.array(astuple(self.kernels)),
             "metres_per_px": np.array(self.working_metres_per_px or 0.0),
             **self.quality.arrays(),
-            **self.inspector.arrays(),
         }
 
     @classmethod

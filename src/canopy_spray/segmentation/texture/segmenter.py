@@ -90,10 +90,10 @@ class Texture(TaughtSegmenter):
 
     def arrays(self) -> dict[str, Array]:
         return {
+            **self.inspector.arrays(),
             **self.weights,
             **self.quality.arrays(),
             **self.familiarity.arrays(),
-            **self.inspector.arrays(),
             "metres_per_px": np.array(self.working_metres_per_px or 0.0),
         }
 
