@@ -7,7 +7,7 @@ doubted as a whole, or in more than half of its fouled part. Models are kept in 
 import argparse
 from collections import defaultdict
 from dataclasses import replace
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 
 import cv2
@@ -103,7 +103,7 @@ def drive(images, segmenter, fouling=None, start=0):
 def travel_direction(images):
     """A camera that looks left sees the scene go left as it goes forward."""
     grey = [one[..., 1].astype(np.float32) for one in images[:10]]
-    shifts = [cv2.phaseCorrelate(a, b)[0][0] for a, b in zip(grey, grey[1:], strict=False)]
+    shifts = [cv2.phaseCorrelate(a, b)[0][0] for a, b in pairwise(grey)]
     return -np.sign(np.median(shifts))
 
 

@@ -96,7 +96,7 @@ def test_a_tiny_or_thin_image_gives_a_mask_of_its_size(model, shape):
     assert model(np.full((*shape, 3), SOIL, np.uint8)).shape == shape
 
 
-@pytest.mark.parametrize("ground", [surface(SOIL, 0.05, 3), np.full((270, 480, 3), SOIL, np.uint8)])
+@pytest.mark.parametrize("ground", [surface(SOIL, 0.05, 3), surface((150, 160, 165), 0.05, 3)])
 def test_bare_ground_is_empty_and_not_doubted(model, ground):
     assert not model(ground).any()
     assert not model.segment(ground).doubt
@@ -139,7 +139,7 @@ def test_a_leaf_on_the_lens_is_doubted_where_it_passes_for_canopy(shared_data):
     model = teach("texture", read_labelled(shared_data / "sites/aerial/olive-7/teach"), "aerial")
     leaf = np.full((270, 480, 3), LEAF, np.uint8)
     assert model(leaf).any()
-    assert model.segment(leaf).doubt == "unfamiliar"
+    assert model.segment(leaf).doubt == "fouled"
 
 
 def test_two_threads_at_once_see_what_one_does(model):

@@ -32,8 +32,8 @@ class Blindness:
         # A lens is quicker cleaned than a model is taught, and may be why the frame is strange.
         if is_fouled and (doubt == Doubt.unfamiliar or now.tiles.is_mostly(fouled)):
             return Doubt.fouled, None
-        if whole := self._model.doubt or (doubt == Doubt.unfamiliar and doubt):
-            return whole, None
+        if self._model.doubt or doubt == Doubt.unfamiliar:
+            return self._model.doubt or doubt, None
         return Doubt.none, fouled if is_fouled else None
 
     def _follow(self, now: Findings, camera: PlacedCamera, plane: Plane) -> Array:

@@ -41,8 +41,8 @@ class ModelWatch:
             self._add(Doubt.finds_nothing, metres)
         elif not is_called:
             self._add(Doubt.finds_nothing, -_FORGETTING * metres)
-        is_all = np.count_nonzero(now.canopy & scene) > _EVERYTHING * np.count_nonzero(scene)
-        is_all &= found > _CLOSED_CANOPY > now.taught_share
+        share = np.count_nonzero(now.canopy & scene) / max(np.count_nonzero(scene), 1)
+        is_all = share > _EVERYTHING and found > _CLOSED_CANOPY > now.taught_share
         self._add(Doubt.finds_everything, metres * (1 if is_all else -_REFUTING))
 
     def _add(self, doubt: Doubt, metres: float) -> None:

@@ -10,11 +10,15 @@ from canopy_spray.canopy.projection import Plane
 from canopy_spray.geometry.camera import PlacedCamera
 
 _BACK = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+_SPOTS = np.array([[0.3, 0.7], [0.5, 0.5], [1, 1]])
 _NEARNESSES = (0.0, 0.5, 2.0, 3.0)  # the plane's distance over a thing's own
 
 
 class PictureMotion:
-    """On a grid of tiles, which is coarse enough to do without the lens's distortion."""
+    """On a grid of tiles, which is coarse enough to do without the lens's distortion.
+
+    `metres` is the camera's level travel, and `pictures` the scene's shift in picture sizes.
+    """
 
     def __init__(
         self, before: PlacedCamera, now: PlacedCamera, plane: Plane, shape: tuple[int, ...]
@@ -25,11 +29,12 @@ class PictureMotion:
         slide = np.outer(step_m, plane.normal) / plane.distance_m(now.position_m)
         self._parallax = -before.axes.T @ slide @ now.axes
         self._back = self._homography(shape)
-        self.metres = float(np.linalg.norm(step_m))
-        middle = np.array([shape[1] / 2, shape[0] / 2, 1])
-        column, row, depth = (self._back @ middle).tolist()
-        shift = math.hypot(column - middle[0] * depth, row - middle[1] * depth)
-        self.pictures = shift / depth / math.sqrt(shape[0] * shape[1]) if depth > 0 else math.inf
+        self.metres = math.hypot(*step_m[:2])
+        # Off the middle, so that climbing and turning on the spot count too.
+        spots = _SPOTS * [[shape[1]], [shape[0]], [1]]
+        origins = self._back @ spots
+        shifts = np.hypot(*(origins[:2] / np.maximum(origins[2], 1e-6) - spots[:2]))
+        self.pictures = float(shifts.mean()) / math.sqrt(shape[0] * shape[1])
 
     def carried(self, earlier: Array, new: float = 0.0) -> Array:
         """A picture of the earlier frame as it would lie now. What has come into view is `new`."""

@@ -56,11 +56,17 @@ class Segmentation:
     findings: Findings | None = None
 
     @property
-    def unknown(self) -> Array:
-        """Where the doubt lies, as a coarse grid that spans the frame. Only fouling has parts."""
+    def whole_doubt(self) -> str:
+        """The doubt, unless it concerns only a part of the frame, as only fouling can."""
         found = self.findings
-        if self.doubt == "fouled" and found and not found.tiles.is_mostly(found.fouled):
-            return found.fouled
+        is_part = self.doubt == "fouled" and found and not found.tiles.is_mostly(found.fouled)
+        return "" if is_part else self.doubt
+
+    @property
+    def unknown(self) -> Array:
+        """Where the doubt lies, as a coarse grid that spans the frame."""
+        if self.findings and self.doubt != self.whole_doubt:
+            return self.findings.fouled
         return np.full((1, 1), bool(self.doubt))
 
     def mask(self, width: int, height: int) -> Mask:

@@ -90,6 +90,7 @@ def joined_to(seeds: Array, chosen: Array) -> Array:
     seeds = seeds & chosen
     if not seeds.any():
         return seeds
+    regions: Array
     count, regions = cv2.connectedComponents(chosen.view(np.uint8), connectivity=4)
     holds_seed = np.zeros(count, bool)
     holds_seed[regions[seeds]] = True

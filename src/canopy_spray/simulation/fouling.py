@@ -48,8 +48,8 @@ class Fouling:
         behind = self._blurred(scene, coat.blur)
         coated = cv2.addWeighted(behind, 1 - coat.opacity, self._colour, coat.opacity, 0)
         seen = cv2.blendLinear(coated, scene, self.covered, 1 - self.covered)
-        seen += self._noise_levels * self._rng.standard_normal(bgr.shape, np.float32)
-        return np.asarray(seen.clip(0, 255).astype(np.uint8))
+        noise = self._noise_levels * self._rng.standard_normal(bgr.shape, np.float32)
+        return np.asarray((seen + noise).clip(0, 255).astype(np.uint8))
 
     def _outline(self, shape: str, width: int, height: int) -> Array:
         outline = np.full((height, width), shape == "whole", np.float32)

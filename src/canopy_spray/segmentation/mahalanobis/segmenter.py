@@ -19,9 +19,9 @@ from canopy_spray.segmentation.base import (
     TaughtSegmenter,
     View,
 )
+from canopy_spray.segmentation.inspection import Inspector, frame_doubt
 from canopy_spray.segmentation.mahalanobis.crf import Kernels, mean_field
 from canopy_spray.segmentation.mahalanobis.odds import Odds, features, mean_hue
-from canopy_spray.segmentation.inspection import Inspector, frame_doubt
 from canopy_spray.segmentation.quality import QualityLimits
 from canopy_spray.segmentation.scores import Counts
 
