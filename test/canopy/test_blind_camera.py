@@ -90,7 +90,7 @@ def doubts(seen):
 
 
 @pytest.mark.parametrize("view", ["aerial", "side"])
-@pytest.mark.parametrize("coat", ["grey", "mud", "mist", "thin mist"])
+@pytest.mark.parametrize("coat", ["grey", "mud", "mist", "haze"])
 def test_a_lens_that_fouls_on_the_way_is_doubted_from_that_frame_on(view, coat):
     seen = Rig(view).travel(planted(), 16, from_step(4, coat, "whole"))
     assert doubts(seen[:4]) == {Doubt.none}

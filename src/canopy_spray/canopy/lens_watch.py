@@ -41,8 +41,10 @@ class LensWatch:
 
     def fouled(self, now: Findings) -> Array:
         """For each tile, whether it is."""
-        self._since_clear[(now.clarity > _CLEAR) & ~now.fouled] = 0
-        if now.tiles.is_blank:
+        clear = (now.clarity > _CLEAR) & ~now.fouled
+        self._since_clear[clear] = 0
+        # A lens that mists slowly loses nothing at once, so something must show that it is clear.
+        if now.tiles.is_mostly(now.fouled) and not patches(clear).any():
             return now.fouled
         found = self._dulled | self._stuck
         if now.fouled.any():
@@ -99,5 +101,5 @@ class LensWatch:
             rougher = motion.carried(cv2.dilate(before.tiles.detail, _BLOCK))
             alike = (change < _SAME_SHADE) & (now.tiles.detail > _LOST * rougher)
             upstream = motion.carried(self._since_clear, 2 * _PROOF_PICTURES)
-            np.minimum(self._since_clear, upstream, self._since_clear, where=alike)
+            np.minimum(self._since_clear, upstream, out=self._since_clear, where=alike)
         self._since_clear = np.minimum(self._since_clear + motion.pictures, 2 * _PROOF_PICTURES)

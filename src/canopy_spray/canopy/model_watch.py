@@ -41,7 +41,7 @@ class ModelWatch:
             self._add(Doubt.finds_nothing, metres)
         elif not is_called:
             self._add(Doubt.finds_nothing, -_FORGETTING * metres)
-        share = np.count_nonzero(now.canopy & scene) / max(np.count_nonzero(scene), 1)
+        share = np.count_nonzero(now.canopy & scene) / (np.count_nonzero(scene) or 1)
         is_all = share > _EVERYTHING and found > _CLOSED_CANOPY > now.taught_share
         self._add(Doubt.finds_everything, metres * (1 if is_all else -_REFUTING))
 

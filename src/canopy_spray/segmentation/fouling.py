@@ -25,10 +25,11 @@ from canopy_spray.segmentation.tiles import (
 # The least detail of a patch, of a pale patch and of a wide grey area is a share of the teaching
 # frames' usual detail, within these bounds. From above, whole frames of smooth soil are usual.
 _OF_USUAL_DETAIL = 0.4
-_LOWEST = {"aerial": (0.3, 0.5, 0.7), "side": (0.45, 0.8, 0.9)}
+_LOWEST = {"aerial": (0.45, 0.5, 0.7), "side": (0.45, 0.8, 0.9)}
 _HIGHEST = {"aerial": (0.45, 0.6, 1.3), "side": (0.8, 1.3, 1.3)}
 # It is lower where the teaching frames themselves are that smooth.
 _OF_SMOOTHEST_ALIKE, _OF_SMOOTHEST_GREY = 0.45, 0.6
+_BLANK_DETAIL = 0.45
 _WIDE_TILES = 13
 _COMMON_SHARE = 0.03
 _FRINGE = 1.5  # fouling thins towards its edge
@@ -73,7 +74,7 @@ class DetailLimits:
 
     def fouled(self, tiles: Tiles, clarity: Array) -> Array:
         """For each tile, whether it looks fouled."""
-        if tiles.is_blank:
+        if tiles.detail.max() < _BLANK_DETAIL:
             return np.ones(clarity.shape, bool)
         smooth = (clarity < 1) & ~tiles.sky
         if patches(smooth).any():

@@ -14,7 +14,7 @@ _BLACK_LEVEL = 20  # keeps the noise of deep shadows from looking like detail
 _TILE_COUNT = 2025
 _TILE_PX = 4  # of a frame shrunk so far that little of its sensor noise is left
 _PATCH_TILES = 4  # about a tenth of the frame each way
-_SKY_DETAIL, _BLANK_DETAIL = 1.5, 0.45
+_SKY_DETAIL = 1.5
 _MOST_OF_SCENE = 0.6
 
 
@@ -51,10 +51,6 @@ class Tiles:
         grain = shrink(bends, 2 * columns, 2 * rows)
         return cls(colour, shade, bins, detail, grain, _sky(colour, detail, from_side))
 
-    @property
-    def is_blank(self) -> bool:
-        return bool(self.detail.max() < _BLANK_DETAIL)
-
     def is_mostly(self, chosen: Array) -> bool:
         """Whether these tiles leave so little beside the sky that they stand for the frame."""
         return bool(
@@ -90,8 +86,8 @@ def joined_to(seeds: Array, chosen: Array) -> Array:
     seeds = seeds & chosen
     if not seeds.any():
         return seeds
-    regions: Array
-    count, regions = cv2.connectedComponents(chosen.view(np.uint8), connectivity=4)
+    count, labels = cv2.connectedComponents(chosen.view(np.uint8), connectivity=4)
+    regions = labels.astype(np.intp)
     holds_seed = np.zeros(count, bool)
     holds_seed[regions[seeds]] = True
     return np.asarray(holds_seed[regions])
