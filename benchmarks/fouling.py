@@ -69,7 +69,7 @@ def is_caught(unknown, fouling):
 
 
 def single_frames(name, images, segmenters, by_coat, repeats):
-    rng, caught = np.random.default_rng(1), defaultdict(list)
+    rng, caught = np.random.default_rng(2), defaultdict(list)
     for coat, shape, _ in product(COATS, SHAPES, range(repeats)):
         image = images[rng.integers(len(images))]
         fouling = Fouling(COATS[coat], shape, image.shape[1::-1], int(rng.integers(1 << 30)))

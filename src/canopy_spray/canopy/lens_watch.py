@@ -13,6 +13,7 @@ from canopy_spray.segmentation.base import Findings
 from canopy_spray.segmentation.tiles import joined_to, patches, widened
 
 _LOST, _REGAINED, _WIPED = 0.45, 0.65, 1.8  # of the detail that there was
+_FAINTEST_DETAIL = 0.5  # with less there is nothing to lose but noise
 _CLEAR = 2.0  # times the least detail that passes
 _PROOF_PICTURES = 2.0  # of travel, for which a tile that was clear is taken to be so
 _SAME_SHADE = 0.12
@@ -65,7 +66,7 @@ class LensWatch:
         if patches(fell).any():
             due = motion.least_carried(was)
             fell &= ~now.tiles.sky | (np.count_nonzero(fell) > fell.size / 4)
-            lost = fell & (detail < _LOST * due)
+            lost = fell & (detail < _LOST * due) & (due > _FAINTEST_DETAIL)
             self._dulled |= joined_to(patches(lost, 5), lost | fell & (due == 0))
         fading = 0.5 ** (motion.pictures / _PROOF_PICTURES) if step else 1.0
         usual = np.maximum(self._usual_detail * fading, was)
