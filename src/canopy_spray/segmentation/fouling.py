@@ -24,9 +24,9 @@ from canopy_spray.segmentation.tiles import (
 
 # The least detail of a patch, of a pale patch and of a wide grey area is a share of the teaching
 # frames' usual detail, within these bounds. From above, whole frames of smooth soil are usual.
-_OF_USUAL_DETAIL = 0.4
+_OF_USUAL_DETAIL = {"aerial": (0.4, 0.25, 0.4), "side": (0.4, 0.4, 0.4)}
 _LOWEST = {"aerial": (0.45, 0.5, 0.7), "side": (0.45, 0.8, 0.9)}
-_HIGHEST = {"aerial": (0.45, 0.6, 1.3), "side": (0.8, 1.3, 1.3)}
+_HIGHEST = {"aerial": (0.45, 1.3, 1.5), "side": (0.8, 1.3, 1.3)}
 # It is lower where the teaching frames themselves are that smooth.
 _OF_SMOOTHEST_ALIKE, _OF_SMOOTHEST_GREY = 0.45, 0.6
 _BLANK_DETAIL = 0.45
@@ -52,7 +52,7 @@ class DetailLimits:
             grey = min(grey, float(_wide_grey_detail(tiles).min()))
             detail = greatest_in_patch(tiles.detail)
             np.minimum.at(smoothest.reshape(-1), tiles.bins[scene], detail[scene])
-        limit = _OF_USUAL_DETAIL * min(usual, default=0)
+        limit = np.multiply(_OF_USUAL_DETAIL[view], min(usual, default=0))
         plain, pale, wide = np.clip(limit, _LOWEST[view], _HIGHEST[view])
         # The light changes, so a taught colour also speaks for those beside it.
         beside = np.lib.stride_tricks.sliding_window_view(np.pad(smoothest, 1, "edge"), (3, 3, 3))
