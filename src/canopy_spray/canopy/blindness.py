@@ -11,6 +11,7 @@ from canopy_spray.segmentation.base import Findings, Segmentation
 
 # How far the scene must have moved for its motion to show, and how far it may have.
 _STEP_PICTURES, _LONGEST_STEP_PICTURES = 0.05, 0.7
+_FAIR_TO_THE_MODEL = 0.1  # with more of the picture fouled, what it misses is not its fault
 
 
 class Blindness:
@@ -50,7 +51,7 @@ class Blindness:
         if self._lens.compare(before, now, motion, is_step) or is_step:
             self._before = now, camera
         fouled = self._lens.fouled(now)
-        if is_step:
+        if is_step and fouled.mean() < _FAIR_TO_THE_MODEL:
             things = standing_in_row(before, now, motion) if now.things is None else now.things
             self._model.travel(motion.metres, now, things, ~fouled)
         return fouled

@@ -15,6 +15,7 @@ from canopy_spray.segmentation.tiles import joined_to, patches, widened
 _LOST, _REGAINED, _WIPED = 0.45, 0.65, 1.8  # of the detail that there was
 _FAINTEST_DETAIL = 0.5  # with less there is nothing to lose but noise
 _CLEAR = 2.0  # times the least detail that passes
+_LEAST_CLEAR = 0.02  # of the picture
 _PROOF_PICTURES = 2.0  # of travel, for which a tile that was clear is taken to be so
 _SAME_SHADE = 0.12
 _STILL = 0.3  # of the change that moving would bring
@@ -42,14 +43,18 @@ class LensWatch:
 
     def fouled(self, now: Findings) -> Array:
         """For each tile, whether it is."""
-        clear = (now.clarity > _CLEAR) & ~now.fouled
+        # A sharp edge shows through thin mist too.
+        clear = (now.clarity > _CLEAR) & ~(now.fouled & now.tiles.grey)
         self._since_clear[clear] = 0
-        # A lens that mists slowly loses nothing at once, so something must show that it is clear.
-        if now.tiles.is_mostly(now.fouled) and not patches(clear).any():
-            return now.fouled
         found = self._dulled | self._stuck
         if now.fouled.any():
-            found |= patches(now.fouled & (self._since_clear > _PROOF_PICTURES))
+            # A lens that mists slowly loses nothing at once, so something must show it clear.
+            if clear.mean() < _LEAST_CLEAR and now.tiles.is_mostly(now.fouled):
+                return now.fouled
+            # A smooth colour that has taken the place of sharp things is the ground's.
+            proven = self._since_clear < _PROOF_PICTURES
+            ground = now.tiles.has_common_colour(proven & (now.clarity < 1) & ~found)
+            found |= patches(now.fouled & ~proven & ~ground)
         return widened(found, 2)
 
     def _find_dulled(

@@ -31,7 +31,6 @@ _HIGHEST = {"aerial": (0.45, 1.3, 1.5), "side": (0.8, 1.3, 1.3)}
 _OF_SMOOTHEST_ALIKE, _OF_SMOOTHEST_GREY = 0.45, 0.6
 _BLANK_DETAIL = 0.45
 _WIDE_TILES = 13
-_COMMON_SHARE = 0.03
 _FRINGE = 1.5  # fouling thins towards its edge
 
 
@@ -78,7 +77,8 @@ class DetailLimits:
             return np.ones(clarity.shape, bool)
         smooth = (clarity < 1) & ~tiles.sky
         if patches(smooth).any():
-            smooth &= ~_is_ground_colour(tiles, (clarity > _FRINGE) & ~widened(smooth, 2))
+            # A patch of the very colour that much of the clear picture has is more of that ground.
+            smooth &= ~tiles.has_common_colour((clarity > _FRINGE) & ~widened(smooth, 2))
         veiled = widened(_wide_grey_detail(tiles) < self.wide_grey, _WIDE_TILES // 2)
         found = patches(smooth) | veiled
         if not found.any():
@@ -86,7 +86,7 @@ class DetailLimits:
         # Beside a large splash, small smooth spots are splashes too.
         found = joined_to(found | patches(smooth, 2), (clarity < _FRINGE) & ~tiles.sky | veiled)
         # There is no telling where a grey veil ends and a grey sky begins.
-        return widened(found | joined_to(widened(veiled), tiles.sky & _is_grey(tiles)))
+        return widened(found | joined_to(widened(veiled), tiles.sky & tiles.grey))
 
 
 def describe_part(part: Array) -> str:
@@ -98,20 +98,8 @@ def describe_part(part: Array) -> str:
     return f"{part.mean():.0%} of the picture, around the {place}"
 
 
-def _is_ground_colour(tiles: Tiles, clear: Array) -> Array:
-    """A patch of the very colour that much of the clear picture has is more of the same ground."""
-    counts = np.bincount(tiles.bins[clear], minlength=np.prod(COLOUR_BINS))
-    return np.asarray(counts[tiles.bins] > _COMMON_SHARE * clear.size)
-
-
-def _is_grey(tiles: Tiles) -> Array:
-    blue, green, red = cv2.split(tiles.colour)
-    least, most = cv2.min(cv2.min(blue, green), red), cv2.max(cv2.max(blue, green), red)
-    return np.asarray((least > 80) & (least > np.float32(0.75) * most))
-
-
 def _wide_grey_detail(tiles: Tiles) -> Array:
     """The mean detail round each tile that lies in a wide grey area, and infinity elsewhere."""
-    grey, window = (_is_grey(tiles) & ~tiles.sky).astype(np.float32), (_WIDE_TILES, _WIDE_TILES)
+    grey, window = (tiles.grey & ~tiles.sky).astype(np.float32), (_WIDE_TILES, _WIDE_TILES)
     inside = cv2.blur(grey, window, borderType=cv2.BORDER_CONSTANT) > 0.9
     return np.where(inside, cv2.blur(tiles.detail, window), np.inf)

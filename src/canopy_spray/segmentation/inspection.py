@@ -30,8 +30,8 @@ class Inspector:
         tiles = Tiles.of(bgr, self.view == "side")
         clarity = self.limits.clarity(tiles)
         canopy = tiles.fit(probability) > 127
-        things = self.scenery.things(tiles) if self.view == "aerial" else None
         fouled = self.limits.fouled(tiles, clarity)
+        things = self.scenery.things(tiles, fouled) if self.view == "aerial" else None
         return Findings(tiles, clarity, fouled, canopy, things, self.scenery.canopy_share)
 
     def arrays(self) -> dict[str, Array]:

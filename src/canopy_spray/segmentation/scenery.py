@@ -36,10 +36,10 @@ class Scenery:
         share = float(canopy.sum() / counts.sum()) if background.any() else _USUAL_SHARE
         return cls(share, (background - 1) * share > _LIKELIER * canopy * (1 - share))
 
-    def things(self, tiles: Tiles) -> Array:
+    def things(self, tiles: Tiles, fouled: Array) -> Array:
         """The tiles that stand out of the ground as crowns do: rougher, and of another shade."""
         detail = cv2.blur(tiles.detail, (3, 3))
-        sample = detail.ravel()[::7]
+        sample = np.where(fouled, np.inf, detail).ravel()[::7]
         smoothest = np.argsort(sample, kind="stable")[: len(sample) // 3 + 1]
         ground = tiles.shade.reshape(-1, 3)[::7][smoothest].mean(axis=0)
         apart = cv2.transform(np.abs(tiles.shade - ground), _SHADE_WEIGHTS).reshape(detail.shape)

@@ -1,5 +1,6 @@
 """A frame as a coarse grid of tiles, each with its colour and its amount of detail."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -15,7 +16,7 @@ _TILE_COUNT = 2025
 _TILE_PX = 4  # of a frame shrunk so far that little of its sensor noise is left
 _PATCH_TILES = 4  # about a tenth of the frame each way
 _SKY_DETAIL = 1.5
-_MOST_OF_SCENE = 0.6
+_MOST_OF_SCENE, _COMMON_SHARE = 0.6, 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,7 @@ class Tiles:
     bins: Array  # those as one index into a flat table of COLOUR_BINS
     detail: Array  # fine contrast, in percent of the brightness: about 3 on leaves, 0.1 on mud
     grain: Array  # that contrast itself, signed, at twice the tiles' resolution
+    grey: Array  # as mist leaves things
     sky: Array
 
     @classmethod
@@ -49,13 +51,20 @@ class Tiles:
         index = tuple(one.astype(np.intp) for one in (green / _LIGHT_STEP, *tints))
         bins = np.asarray(np.ravel_multi_index(index, COLOUR_BINS, mode="clip"))
         grain = shrink(bends, 2 * columns, 2 * rows)
-        return cls(colour, shade, bins, detail, grain, _sky(colour, detail, from_side))
+        return cls(
+            colour, shade, bins, detail, grain, _grey(colour), _sky(colour, detail, from_side)
+        )
 
     def is_mostly(self, chosen: Array) -> bool:
         """Whether these tiles leave so little beside the sky that they stand for the frame."""
         return bool(
             np.count_nonzero(chosen) > _MOST_OF_SCENE * np.count_nonzero(chosen | ~self.sky)
         )
+
+    def has_common_colour(self, among: Array) -> Array:
+        """For each tile, whether many of these tiles have its colour."""
+        counts = np.bincount(self.bins[among], minlength=math.prod(COLOUR_BINS))
+        return np.asarray(counts[self.bins] > _COMMON_SHARE * among.size)
 
     def fit(self, picture: Array) -> Array:
         """A picture of the whole frame, at one value a tile."""
@@ -96,6 +105,12 @@ def joined_to(seeds: Array, chosen: Array) -> Array:
 def widened(chosen: Array, tiles: int = 1) -> Array:
     block = np.ones((2 * tiles + 1,) * 2, np.uint8)
     return np.asarray(cv2.dilate(chosen.view(np.uint8), block).view(bool))
+
+
+def _grey(colour: Image) -> Array:
+    blue, green, red = cv2.split(colour)
+    least, most = cv2.min(cv2.min(blue, green), red), cv2.max(cv2.max(blue, green), red)
+    return np.asarray((least > 80) & (least > np.float32(0.75) * most))
 
 
 def _sky(colour: Image, detail: Array, from_side: bool) -> Array:
