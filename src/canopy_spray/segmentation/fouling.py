@@ -14,6 +14,7 @@ from canopy_spray.base.arrays import Array
 from canopy_spray.segmentation.base import View
 from canopy_spray.segmentation.tiles import (
     COLOUR_BINS,
+    WIDE,
     Tiles,
     greatest_in_patch,
     joined_to,
@@ -30,7 +31,7 @@ _HIGHEST = {"aerial": (0.45, 1.3, 1.5), "side": (0.8, 1.3, 1.3)}
 # It is lower where the teaching frames themselves are that smooth.
 _OF_SMOOTHEST_ALIKE, _OF_SMOOTHEST_GREY = 0.45, 0.6
 _BLANK_DETAIL = 0.45
-_WIDE_TILES = 13
+_GRAINY_CLARITY = 3.0
 _FRINGE = 1.5  # fouling thins towards its edge
 
 
@@ -61,7 +62,8 @@ class DetailLimits:
 
     def clarity(self, tiles: Tiles) -> Array:
         """Each tile's detail, as a multiple of the least that passes."""
-        return np.asarray(tiles.detail / np.maximum(self.by_colour[tiles.bins], 1e-3))
+        clarity = tiles.detail / np.maximum(self.by_colour[tiles.bins], 1e-3)
+        return np.asarray(np.maximum(clarity, np.float32(_GRAINY_CLARITY) * tiles.grainy))
 
     def arrays(self) -> dict[str, Array]:
         return {"least_detail": self.by_colour, "least_grey_detail": np.array(self.wide_grey)}
@@ -79,7 +81,7 @@ class DetailLimits:
         if patches(smooth).any():
             # A patch of the very colour that much of the clear picture has is more of that ground.
             smooth &= ~tiles.has_common_colour((clarity > _FRINGE) & ~widened(smooth, 2))
-        veiled = widened(_wide_grey_detail(tiles) < self.wide_grey, _WIDE_TILES // 2)
+        veiled = widened(_wide_grey_detail(tiles) < self.wide_grey, WIDE[0] // 2)
         found = patches(smooth) | veiled
         if not found.any():
             return found
@@ -100,6 +102,6 @@ def describe_part(part: Array) -> str:
 
 def _wide_grey_detail(tiles: Tiles) -> Array:
     """The mean detail round each tile that lies in a wide grey area, and infinity elsewhere."""
-    grey, window = (tiles.grey & ~tiles.sky).astype(np.float32), (_WIDE_TILES, _WIDE_TILES)
-    inside = cv2.blur(grey, window, borderType=cv2.BORDER_CONSTANT) > 0.9
-    return np.where(inside, cv2.blur(tiles.detail, window), np.inf)
+    grey = (tiles.grey & ~tiles.sky & ~tiles.grainy).astype(np.float32)
+    inside = cv2.blur(grey, WIDE, borderType=cv2.BORDER_CONSTANT) > 0.9
+    return np.where(inside, cv2.blur(tiles.detail, WIDE), np.inf)

@@ -15,7 +15,8 @@ _BLACK_LEVEL = 20  # keeps the noise of deep shadows from looking like detail
 _TILE_COUNT = 2025
 _TILE_PX = 4  # of a frame shrunk so far that little of its sensor noise is left
 _PATCH_TILES = 4  # about a tenth of the frame each way
-_SKY_DETAIL = 1.5
+WIDE = (13, 13)
+_SKY_DETAIL, _MORE_THAN_NOISE = 1.5, 0.5
 _MOST_OF_SCENE, _COMMON_SHARE = 0.6, 0.03
 
 
@@ -27,6 +28,7 @@ class Tiles:
     detail: Array  # fine contrast, in percent of the brightness: about 3 on leaves, 0.1 on mud
     grain: Array  # that contrast itself, signed, at twice the tiles' resolution
     grey: Array  # as mist leaves things
+    grainy: Array  # over a wide area, with little but fine detail: gravel, and never a veil
     sky: Array
 
     @classmethod
@@ -50,10 +52,9 @@ class Tiles:
         tints = (one / _TINT_STEP + COLOUR_BINS[1] / 2 for one in (blue - green, red - green))
         index = tuple(one.astype(np.intp) for one in (green / _LIGHT_STEP, *tints))
         bins = np.asarray(np.ravel_multi_index(index, COLOUR_BINS, mode="clip"))
+        grainy, sky = _grainy(green, detail, from_side), _sky(colour, detail, from_side)
         grain = shrink(bends, 2 * columns, 2 * rows)
-        return cls(
-            colour, shade, bins, detail, grain, _grey(colour), _sky(colour, detail, from_side)
-        )
+        return cls(colour, shade, bins, detail, grain, _grey(colour), grainy, sky)
 
     def is_mostly(self, chosen: Array) -> bool:
         """Whether these tiles leave so little beside the sky that they stand for the frame."""
@@ -111,6 +112,13 @@ def _grey(colour: Image) -> Array:
     blue, green, red = cv2.split(colour)
     least, most = cv2.min(cv2.min(blue, green), red), cv2.max(cv2.max(blue, green), red)
     return np.asarray((least > 80) & (least > np.float32(0.75) * most))
+
+
+def _grainy(light: Array, detail: Array, from_side: bool) -> Array:
+    """A veil dims a scene's coarse pattern no more than its detail, and bare ground has none."""
+    spread = np.sqrt(np.abs(cv2.blur(light * light, WIDE) - cv2.blur(light, WIDE) ** 2))
+    of_spread = 30 if from_side else 16  # percent; a wall of leaves is fairly even itself
+    return np.asarray(cv2.blur(detail, WIDE) > np.maximum(of_spread * spread, _MORE_THAN_NOISE))
 
 
 def _sky(colour: Image, detail: Array, from_side: bool) -> Array:
