@@ -124,6 +124,7 @@ class CameraNode(SettingsNode[CameraSettings]):
 
     def _report_health(self) -> None:
         self._check_look_ahead()
+        values = {**self._counts, "look_ahead": self._look_ahead}
         no_frames = time.monotonic() - self._last_frame_s > 1
         level, message = OK, "waiting for frames" if no_frames else "seeing"
         if no_frames and time.monotonic() - self._last_repeat_s < 1:
@@ -134,6 +135,10 @@ class CameraNode(SettingsNode[CameraSettings]):
             reason = Reason.of_doubt(self._last.doubt)
             level, message = WARN, f"{reason}: {self._last.detail or reason.value}"
         elif self._last and self._last.fouled is not None:
-            reason, part = Reason.camera_fouled, describe_part(self._last.fouled)
-            level, message = WARN, f"{reason}: {part}. {reason.value}"
-        self.report(level, message, {**self._counts, "look_ahead": self._look_ahead})
+            level, message = (
+                WARN,
+                f"{Reason.camera_fouled}: a part of the lens is fouled. Clean it.",
+            )
+            # Not in the message, which is logged whenever it changes.
+            values["fouled_part"] = describe_part(self._last.fouled)
+        self.report(level, message, values)

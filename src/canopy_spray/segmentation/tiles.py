@@ -118,7 +118,7 @@ def _grainy(light: Array, detail: Array, from_side: bool) -> Array:
     """A veil dims a scene's coarse pattern no more than its detail, and bare ground has none."""
     spread = np.sqrt(np.abs(cv2.blur(light * light, WIDE) - cv2.blur(light, WIDE) ** 2))
     of_spread = 30 if from_side else 16  # percent; a wall of leaves is fairly even itself
-    return np.asarray(cv2.blur(detail, WIDE) > np.maximum(of_spread * spread, _MORE_THAN_NOISE))
+    return np.asarray((cv2.blur(detail, WIDE) > of_spread * spread) & (detail > _MORE_THAN_NOISE))
 
 
 def _sky(colour: Image, detail: Array, from_side: bool) -> Array:
