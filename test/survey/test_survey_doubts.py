@@ -8,6 +8,7 @@ import pytest
 
 import survey_flights as made
 from canopy_spray.cli.main import main
+from canopy_spray.segmentation.inspection import Inspector
 from canopy_spray.survey import survey
 from survey_flights import Greenness, PaintedOrchard
 
@@ -78,6 +79,51 @@ def test_a_small_doubted_part_is_measured_and_leads_the_report(run):
 def test_a_doubted_frame_costs_nothing_where_others_saw_its_ground(run, doubt):
     summary, is_loadable = run("photos", doubt, [10])
     assert (is_loadable, summary["warnings"], summary["trees"]) == (True, [], 44)
+
+
+class Muddy(Greenness):
+    """Sees nothing in this part of the pictures with these numbers."""
+
+    def __init__(self, part, numbers):
+        self._part, self._is_muddy = part, (number in numbers for number in range(999))
+
+    def segment(self, bgr, metres_per_px=None):
+        seen = super().segment(bgr)
+        if not next(self._is_muddy):
+            return seen
+        findings = Inspector.teach([], "aerial").inspect(bgr, seen.probability)
+        for picture, value in ((findings.fouled, True), (seen.probability, 0)):
+            picture[self._part(picture.shape)] = value
+        return replace(seen, doubt="fouled", findings=findings)
+
+
+def across_the_track(shape):
+    return np.s_[shape[0] // 3 : 2 * shape[0] // 3]
+
+
+def along_the_track(shape):
+    return np.s_[:, : shape[1] // 2]
+
+
+@pytest.mark.parametrize(
+    ("part", "numbers", "is_complete"),
+    [
+        (across_the_track, range(999), True),  # the next photo shows that ground
+        (along_the_track, range(999), False),  # no photo does
+        (along_the_track, [10], True),  # as a pond does, it passes
+    ],
+)
+def test_mud_on_a_part_of_the_lens_hides_no_tree_unsaid(
+    sources, tmp_path, monkeypatch, part, numbers, is_complete
+):
+    monkeypatch.setattr(survey, "choose_segmenter", lambda *_: Muddy(part, numbers))
+    corners = made.LOCAL.coordinates(np.array([6 - 2j, 78 - 2j, 78 + 8j, 6 + 8j])).tolist()
+    block = tmp_path / "block.geojson"  # without the line's ends, which only one photo shows
+    block.write_text(json.dumps({"type": "Polygon", "coordinates": [corners]}))
+    options = "--boundary", block, "--canopy-height-m", 0, "--out", tmp_path / "out"
+    main(["survey", sources["photos"], *options])
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert (summary["complete"], summary["trees"] == 36) == (is_complete, is_complete)
 
 
 def test_a_margin_past_the_pictures_edge_is_no_miss(run):

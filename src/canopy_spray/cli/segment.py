@@ -1,6 +1,5 @@
 """`canopy-spray segment`: masks, overlays and crowns for images."""
 
-import csv
 import math
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
@@ -11,14 +10,14 @@ import numpy as np
 from tqdm import tqdm
 
 from canopy_spray.base.errors import InputError
-from canopy_spray.base.outputs import check_unused, fresh_folder
-from canopy_spray.base.tables import spreadsheet_text
+from canopy_spray.base.outputs import check_unused, new_folder
+from canopy_spray.base.tables import spreadsheet_text, write_table
 from canopy_spray.canopy.crown_splitting import split_crowns
 from canopy_spray.canopy.crowns import label_windows
 from canopy_spray.cli.options import add_out_folder, add_segmenter_arguments
 from canopy_spray.cli.printing import warn
 from canopy_spray.recordings.images import image_size, list_images, read_image, write_image
-from canopy_spray.segmentation.base import VIEWS, Segmentation
+from canopy_spray.segmentation.base import VIEWS, Segmentation, Segmenter
 from canopy_spray.segmentation.fouling import describe_part
 from canopy_spray.segmentation.methods import choose_segmenter
 from canopy_spray.segmentation.overlay import draw_overlay
@@ -58,27 +57,33 @@ def run(args: Namespace) -> None:
     check_unused(args.out)
     paths = list_images(args.inputs)
     _check_images(paths)
-    masks, overlays = (fresh_folder(args.out / name) for name in ("masks", "overlays"))
-    crown_count = 0
-    with (args.out / "crowns.csv").open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file)
-        table.writerow([*CROWN_COLUMNS, "doubt"])
-        for path in tqdm(paths, unit="image", disable=None, leave=False):
-            image = read_image(path)
-            segmentation = segmenter.segment(image, args.metres_per_px)
-            mask = segmentation.mask(image.shape[1], image.shape[0])
-            write_image(masks / f"{path.stem}.png", mask)
-            unknown = segmentation.unknown
-            write_image(overlays / f"{path.stem}.jpg", draw_overlay(image, mask, unknown))
-            for crown in _measure_crowns(
-                segmentation, image.shape[1], len(image), args.crown_width_px
-            ):
-                table.writerow([spreadsheet_text(path.name), *crown, segmentation.doubt])
-                crown_count += 1
-            if segmentation.doubt:
-                where = "" if unknown.all() else f" in {describe_part(unknown)}"
-                warn(f"{path.name} is doubted ({segmentation.doubt}){where}")
-    print(f"Wrote {args.out}: images {len(paths)}, crowns {crown_count}")
+    with new_folder(args.out) as draft:
+        rows = [
+            row
+            for path in tqdm(paths, unit="image", disable=None, leave=False)
+            for row in _segment(path, segmenter, args, draft)
+        ]
+        write_table(draft / "crowns.csv", [*CROWN_COLUMNS, "doubt"], rows)
+    print(f"Wrote {args.out}: images {len(paths)}, crowns {len(rows)}")
+
+
+def _segment(path: Path, segmenter: Segmenter, args: Namespace, out: Path) -> list[list[object]]:
+    """Write one image's mask and overlay, and give a row for each of its crowns."""
+    image = read_image(path)
+    segmentation = segmenter.segment(image, args.metres_per_px)
+    mask, unknown = segmentation.mask(image.shape[1], image.shape[0]), segmentation.unknown
+    pictures = {
+        f"masks/{path.stem}.png": mask,
+        f"overlays/{path.stem}.jpg": draw_overlay(image, mask, unknown),
+    }
+    for name, picture in pictures.items():
+        (out / name).parent.mkdir(exist_ok=True)
+        write_image(out / name, picture)
+    if segmentation.doubt:
+        where = "" if unknown.all() else f" in {describe_part(unknown)}"
+        warn(f"{path.name} is doubted ({segmentation.doubt}){where}")
+    crowns = _measure_crowns(segmentation, image.shape[1], len(image), args.crown_width_px)
+    return [[spreadsheet_text(path.name), *crown, segmentation.doubt] for crown in crowns]
 
 
 def _check_images(paths: list[Path]) -> None:

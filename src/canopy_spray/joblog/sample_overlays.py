@@ -7,7 +7,6 @@ import cv2
 from canopy_spray.base.arrays import Image
 from canopy_spray.base.resizing import with_width
 from canopy_spray.canopy.perception import Observation
-from canopy_spray.segmentation.overlay import draw_overlay
 
 _WIDTH_PX = 640
 
@@ -28,7 +27,7 @@ class SampleOverlays:
         if seen.segmentation is None:
             return
         self._next *= 2
-        overlay = draw_overlay(with_width(bgr, _WIDTH_PX), seen.segmentation.probability)
+        overlay = seen.overlay(with_width(bgr, _WIDTH_PX))
         folder = log_folder / "overlays"
         folder.mkdir(parents=True, exist_ok=True)
         jpeg = cv2.imencode(".jpg", overlay)[1]

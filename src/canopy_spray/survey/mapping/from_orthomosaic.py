@@ -56,7 +56,7 @@ def map_orthomosaic(
             progress(index + 1, len(windows))
             if content is not None:
                 segmentation = segmenter.segment(content[0], pixel_m)
-                verdicts[segmentation.doubt] += 1
+                verdicts[segmentation.whole_doubt] += 1
                 blend.add(windows[index], segmentation, *content)
     if not verdicts:
         raise InputError(f"{path} holds nothing but no-data; export it again")
@@ -136,5 +136,5 @@ class _Blend:
                 for one in (soft, is_used.view(np.uint8))
             )
             cv2.copyTo(shown, is_shown, self.picture[on_picture])
-            if seen.doubt:
+            if seen.whole_doubt:
                 self.is_doubted[on_picture] |= is_shown > 0

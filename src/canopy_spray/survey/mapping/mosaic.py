@@ -51,7 +51,9 @@ def _blend(shots: Shots, sightings: list[Sighting]) -> SurveyMap:
     jobs += [(picture, picture_grid, box) for box in picture_grid.tiles(_TILE_CELLS)]
     list(in_parallel(paint, jobs))
     frames_used = sum(not one.is_dropped for one in sightings)
-    doubts = sorted({one.doubt for one in sightings if one.doubt})
+    doubts = sorted(
+        {one.doubt or "fouled" for one in sightings if one.doubt or one.fouled is not None}
+    )
     return SurveyMap(
         shots.local,
         grid,
@@ -87,5 +89,9 @@ def _picture(sightings: list[Sighting], tile: Grid) -> tuple[Array, Array]:
             colours, weight = sighting.draw(unpack(sighting.picture_jpeg), tile.part(box))
             cv2.copyTo(colours, (weight > best[box]).view(np.uint8), picture[box])
             np.maximum(best[box], weight, out=best[box])
-            trust[box] += -weight if sighting.doubt else weight
+            is_doubted: Array | bool = bool(sighting.doubt)
+            if sighting.fouled is not None:
+                fouled = sighting.draw(sighting.fouled * np.uint8(255), tile.part(box))[0]
+                is_doubted = fouled == 255  # without the rim, where the weight is not yet low
+            trust[box] += np.where(is_doubted, -weight, weight)
     return picture, trust < 0

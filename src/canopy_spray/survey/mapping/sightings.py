@@ -10,11 +10,12 @@ import numpy as np
 
 from canopy_spray.base.arrays import Array, Image
 from canopy_spray.base.errors import InputError
-from canopy_spray.base.resizing import with_width
+from canopy_spray.base.resizing import resize_labels, with_width
 from canopy_spray.base.workers import Progress, in_parallel
 from canopy_spray.geometry.camera import PlacedCamera
 from canopy_spray.segmentation.base import Segmenter
 from canopy_spray.segmentation.quality import least_sharpness, measure_quality
+from canopy_spray.segmentation.tiles import joined_to, widened
 from canopy_spray.survey.mapping.shots import Level, Shot, Shots
 from canopy_spray.survey.survey_map import Bounds, Grid, bounds_of
 
@@ -24,6 +25,7 @@ _LATTICE_CELLS = 12  # the lens is modelled exactly this often, and interpolated
 _MAX_REACH = 1.6  # ground further out than this many heights is seen too obliquely to use
 _NADIR_REACH = 0.35  # a frame's weight falls to 1/e this many heights from below the camera
 _UNFAMILIAR_WEIGHT = 0.1
+_NEIGHBOURS = 3  # frames either way
 _DROPPED_WEIGHT = 1e-9  # it only marks ground that no other frame saw
 
 
@@ -38,7 +40,8 @@ class Sighting:
     crown_level: Level
     probability_jpeg: Array = field(repr=False)
     picture_jpeg: Array = field(repr=False)
-    doubt: str = ""
+    doubt: str = ""  # about the whole frame
+    fouled: Array | None = None  # a coarse grid over a frame of which only a part is
     shift_m: complex = 0
     stretch: complex = 1  # a scale and a turn
 
@@ -111,7 +114,11 @@ class Sighting:
         lookup = fine(np.dstack([across * width - 0.5, down * height - 0.5]))
         drawn = cv2.remap(pixels, lookup, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         is_inside = cv2.inRange(lookup, (-0.5, -0.5), (width - 0.5, height - 0.5))
-        return drawn, fine(weight) * (is_inside > 0)
+        weight = fine(weight) * (is_inside > 0)
+        if self.fouled is not None:
+            fouled = resize_labels(self.fouled.view(np.uint8), width, height)
+            weight[cv2.remap(fouled, lookup, None, cv2.INTER_NEAREST) > 0] *= _DROPPED_WEIGHT
+        return drawn, weight
 
     def _is_unfolded(self, column: Array, row: Array) -> Array:
         """Beyond a distorted lens's reach, points land on its centre. Shun their neighbours too."""
@@ -151,11 +158,12 @@ def look_at(shots: Shots, segmenter: Segmenter, progress: Progress) -> list[Sigh
         pixel_m = _frame_width_m(placed, shots.crown_level) / image.shape[1]
         segmentation = segmenter.segment(image, pixel_m)
         probability = _pack(segmentation.probability, quality=90)
-        sightings.append(
-            Sighting(placed, shots.crown_level, probability, picture, segmentation.doubt)
-        )
+        doubt = segmentation.whole_doubt
+        fouled = segmentation.unknown if doubt != segmentation.doubt else None
+        sightings.append(Sighting(placed, shots.crown_level, probability, picture, doubt, fouled))
         if not sightings[-1].is_dropped:
             sharpnesses[sightings[-1]] = sharp
+    _keep_what_stays_on_the_lens(sightings)
     least = least_sharpness(float(np.median([*sharpnesses.values()] or [0])))
     for sighting, sharp in sharpnesses.items():
         if sharp < least:
@@ -193,3 +201,14 @@ def _width_needed_px(placed: PlacedCamera, crown_level: Level, segmenter: Segmen
 
 def _pack(pixels: Array, quality: int) -> Array:
     return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+
+
+def _keep_what_stays_on_the_lens(sightings: list[Sighting]) -> None:
+    """A pond or a roof is smooth too, but is elsewhere in the next frame."""
+    found = [one.fouled for one in sightings]
+    for index, own in enumerate(found):
+        if own is not None:
+            near = found[max(index - _NEIGHBOURS, 0) : index + _NEIGHBOURS + 1]
+            times = np.sum([one for one in near if one is not None and one.shape == own.shape], 0)
+            stays = joined_to(times > max(len(near) / 2, 2), own)
+            sightings[index].fouled = widened(stays) if stays.any() else None
