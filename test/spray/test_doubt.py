@@ -59,6 +59,13 @@ def test_a_place_that_was_doubted_is_named_after_the_lens_has_cleared():
     assert drive.go(2).flow_l_min.all()
 
 
+def test_ground_that_a_blind_model_called_bare_is_unknown_once_it_is_found_out():
+    drive = drone(camera_ahead_m=3, cover=lambda place_m, _: (place_m.imag < 0) * 1.0)
+    drive.go(2)
+    spoil(drive, Doubt.finds_nothing)
+    assert held_for(drive.go(0.2)) == ["camera_finds_nothing", ""]
+
+
 def test_mud_on_one_side_of_the_lens_holds_only_the_nozzle_under_it():
     drive = drone()
     spoil(drive, Doubt.fouled, lambda cells: cells["y"] > 0)

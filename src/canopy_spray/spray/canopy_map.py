@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from canopy_spray.base.arrays import Array
+from canopy_spray.canopy.cells import Doubt
 from canopy_spray.spray.boom import Boom, Landing
 
 _FADE_S = 1.5  # a newer view outweighs an older one by e for each of these between them
 _FADED_S = 100.0  # views older than this count alike, so that no weight underflows
 _KEEP_M = 200.0  # of travel; then odometry has drifted, and the spot counts as unseen
 _MOST_UNKNOWN = 0.3  # of a band that is still called bare
+_LEAST_CANOPY = 0.1
 _GRID_CELLS = 512  # over twice the furthest that a camera reports
 _WALL_COLUMNS, _WALL_ROWS = 2048, 128
 _ROW_TOLERANCE_M = 1.0
@@ -41,9 +43,11 @@ class _Evidence:
         self.weight[slots] = self.doubt[slots] = 0
 
     def add(self, slots: Array, cells: Array, seen: Moment) -> None:
-        """A doubted view leaves what earlier ones showed."""
+        """A doubted view leaves what earlier ones showed, unless a blind model called it bare."""
         if (is_doubted := np.isnan(cells["cover"])).any():
             self.doubt[slots[is_doubted]] = cells["doubt"][is_doubted]
+            blind = slots[cells["doubt"] == Doubt.finds_nothing]
+            self.weight[blind] *= self.cover[blind] > _LEAST_CANOPY
             slots, cells = slots[~is_doubted], cells[~is_doubted]
         # A second camera's frame can be older than what is stored.
         age_s = np.maximum(seen.stamp_s - self.stamp_s[slots], 0).astype(np.float32)
