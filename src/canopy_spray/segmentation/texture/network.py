@@ -108,7 +108,7 @@ def keep_heap() -> None:
 
     Once glibc has freed a block this large, it keeps smaller ones for reuse (see mallopt(3)).
     """
-    np.empty(24 << 20, np.uint8)
+    np.empty(31 << 20, np.uint8)  # near its limit of 32 MiB; it keeps twice this, or two 4K frames
 
 
 def _rows(features: Array) -> Array:
