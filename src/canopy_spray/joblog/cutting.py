@@ -7,7 +7,7 @@ import numpy as np
 
 from canopy_spray.base.arrays import Array
 from canopy_spray.geometry.geodesy import LocalFrame
-from canopy_spray.joblog.flow_log import PARKED_EVERY_S, FlowLog
+from canopy_spray.joblog.flow_log import GAP_S, PARKED_EVERY_S, FlowLog
 from canopy_spray.joblog.pieces import PIECE, course_step
 from canopy_spray.spray.metering import is_treated
 from canopy_spray.spray.reasons import Reason
@@ -17,7 +17,6 @@ GAP = -1  # the reason of a piece that stands for a gap in the log
 CODE = {reason: code for code, reason in enumerate(Reason, 1)}
 SWITCHED_OFF = [CODE[Reason.disarmed], CODE[Reason.stopped], CODE[Reason.shutdown]]
 _ADRIFT = [CODE[Reason.too_slow], CODE[Reason.moving_sideways]]
-_GAP_S = 0.6  # the valve outputs close by themselves after this much silence
 _MOST_PIECES = 1_000_000
 _ROW_BYTES = 100
 _Ticks = dict[str, Array]
@@ -84,7 +83,7 @@ class Cutter:
         parked = parked[:-1] & parked[1:] & (reason[:-1, 0] == reason[1:, 0])
         if len(working_s := steps_s[(steps_s > 0) & ~parked]) > 2:
             self._usual_s = float(np.median(working_s))
-        longest_s = max(_GAP_S, 2 * self._usual_s) + PARKED_EVERY_S * parked
+        longest_s = max(GAP_S, 2 * self._usual_s) + PARKED_EVERY_S * parked
         is_gap = (steps_s < 0) | (steps_s > longest_s)
         last_s = self._usual_s if len(steps_s) or self.duration_s else 0.0
         seconds = np.append(np.where(is_gap, self._usual_s, steps_s), last_s)

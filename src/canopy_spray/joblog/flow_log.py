@@ -45,6 +45,7 @@ DECIMALS = {
 }
 HEADER = ",".join(["stamp_s", "nozzle", *DECIMALS, "reason"]) + "\n"
 _NUMBERS = ",".join(f"%.{decimals}f" for decimals in DECIMALS.values())
+GAP_S = 0.6  # the valve outputs close by themselves after this much silence
 PARKED_EVERY_S = 5.0  # how often the live log writes a tick while the sprayer is parked and held
 _BYTES_AT_ONCE = 2**21
 _LONGEST_REASON = 40

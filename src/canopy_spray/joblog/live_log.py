@@ -96,11 +96,12 @@ class LiveLog:
         step_s = command.stamp_s - (last.stamp_s if last else 0.0)
         if not step_s and command.reasons[0] != Reason.shutdown:
             return
+        follows_on = 0 < step_s < flow_log.GAP_S
         if last and last.flow_l_min.any():
             self._last_flow = last
-            self._used_l += float(last.flow_l_min.sum()) / 60 * (step_s if 0 < step_s < 0.6 else 0)
+            self._used_l += float(last.flow_l_min.sum()) / 60 * (step_s if follows_on else 0)
         self._last, queued = command, self._queued
-        if self._parked and queued and 0 < step_s < 0.6 and self._is_still(command, self._parked):
+        if self._parked and queued and follows_on and self._is_still(command, self._parked):
             since_s = command.stamp_s - self._parked.stamp_s, command.stamp_s - queued.stamp_s
             if since_s[0] > flow_log.PARKED_EVERY_S > since_s[1]:
                 return

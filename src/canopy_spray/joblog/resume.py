@@ -113,7 +113,7 @@ def _resume_coverage(folder: Path, description: dict[str, Any], controller: Cont
         in_flight = round(max(valve.open_lag_s, valve.close_lag_s) / TICK_S) + 2
         start -= in_flight * sum(_LONGEST_ROW_BYTES + len(name.encode()) for name in names)
         if not math.isnan(last_flow_s):
-            job.resume(last_flow_s, *np.zeros((4, 0), int))
+            job.last_flow_s = last_flow_s
     ticks_read = 0
     for part in flow_log.read_parts(folder, description, start):
         ticks_read += len(part.stamp_s)
@@ -124,7 +124,8 @@ def _resume_coverage(folder: Path, description: dict[str, Any], controller: Cont
         if len(ticks):
             keys = ("latitude_deg", "longitude_deg", "course_deg")
             where = (part.columns[key][ticks, nozzles] for key in keys)
-            job.resume(last_flow_s := part.stamp_s[ticks[-1]], nozzles, *where)
+            job.resume(nozzles, *where)
+            job.last_flow_s = last_flow_s = part.stamp_s[ticks[-1]]
     if ticks_read > CHECKPOINT_EVERY_TICKS:
         with suppress(OSError):
             save_checkpoint(folder, job.checkpoint(), last_flow_s)

@@ -25,7 +25,7 @@ class Job:
         self.tank_l = self.capacity_l = settings.job.tank_l or math.nan
         self.coverage = Coverage(boom, settings, inputs.georeference)
         inputs.before_jump = self.coverage.flush
-        self._last_flow_s: float | None = None
+        self.last_flow_s: float | None = None
         self._coverage_frame: int | None = 0  # the count of odometry jumps, or None on the earth
         self.zones = None
         if settings.zones.boundary or settings.zones.no_spray:
@@ -48,25 +48,23 @@ class Job:
     def start_next(self) -> None:
         self.number += 1
         self.coverage.clear()
-        self._last_flow_s = None
+        self.last_flow_s = None
         if not (self.zones or self._georeference.is_tied):  # the old job may have been far away
             self._georeference.frame = None
 
     def expire(self, now_s: float) -> None:
         ends_after_s = 3600 * self._settings.job.ends_after_h
-        if self._last_flow_s is not None and now_s - self._last_flow_s > ends_after_s:
+        if self.last_flow_s is not None and now_s - self.last_flow_s > ends_after_s:
             self.start_next()
 
     def resume(
         self,
-        stamp_s: float,
         nozzles: Array,
         latitude_deg: Array,
         longitude_deg: Array,
         course_deg: Array,
     ) -> None:
-        """Take back logged commands that sprayed, the last of them at `stamp_s`."""
-        self._last_flow_s = stamp_s
+        """Take back logged commands that sprayed."""
         if (placed := np.isfinite(latitude_deg + longitude_deg + course_deg)).any():
             field_m = self._georeference.locate(latitude_deg[placed], longitude_deg[placed])
             forward = np.exp(1j * np.radians(90 - course_deg[placed]))
@@ -134,5 +132,5 @@ class Job:
 
     def use(self, litres: float, now_s: float) -> None:
         if litres:
-            self._last_flow_s = now_s
+            self.last_flow_s = now_s
             self.tank_l = max(self.tank_l - litres, 0.0)  # stays NaN where there is no count

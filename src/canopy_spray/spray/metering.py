@@ -27,6 +27,7 @@ class Metering:
         self._overrun_s = valve.close_lag_s - valve.open_lag_s
         self._pulse_s = max(_PULSE_S + self._overrun_s, _PULSE_S, -self._overrun_s)  # of liquid
         self._recent_l_min: deque[Array] = deque(maxlen=1 + round(abs(self._overrun_s) / TICK_S))
+        self._slower = valve.slower
         self._credit_s = np.zeros(len(self._max_l_min))  # time at the minimum flow that is owed
         self._pulsing = np.zeros(len(self._max_l_min), bool)
         self.is_pulsing = False
@@ -57,6 +58,5 @@ class Metering:
         """What leaves the tank, given each tick's commands in turn."""
         self._recent_l_min.append(flow_l_min)
         if self._overrun_s:
-            slower = np.maximum if self._overrun_s > 0 else np.minimum
-            flow_l_min = slower.reduce(self._recent_l_min)
+            flow_l_min = self._slower.reduce(self._recent_l_min)
         return math.fsum(flow_l_min.tolist())

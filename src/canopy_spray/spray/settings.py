@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from canopy_spray.base.errors import InputError
 from canopy_spray.base.parameters import REQUIRED, group, one_each, parameter
 from canopy_spray.spray.dose import Dose
@@ -101,6 +103,11 @@ class Valve:
     margin_m: float = parameter(
         0.0, "Spray starts this far before canopy and ends this far after.", "m", within=(0, 1)
     )
+
+    @property
+    def slower(self) -> np.ufunc:
+        """Of the commands that are within the two lags, it picks the flow that arrives."""
+        return np.maximum if self.close_lag_s > self.open_lag_s else np.minimum
 
 
 @dataclass(frozen=True, kw_only=True)

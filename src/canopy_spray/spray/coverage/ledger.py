@@ -33,6 +33,7 @@ class _Group:
         self.surface, self.nozzles, self._lead_m = surface, nozzles, lead_m
         self.found = surface.read(np.zeros(len(nozzles), complex), 1, 0.0)
         self._lag_ticks = round(valve.open_lag_s / TICK_S), round(valve.close_lag_s / TICK_S)
+        self._slower = valve.slower
         ticks, nothing = max(self._lag_ticks) + 1, np.zeros(len(nozzles))
         self._in_flight = deque([(nothing, self.found)] * ticks, ticks)
         self._waiting: list[tuple[Array, ...]] = []
@@ -42,8 +43,7 @@ class _Group:
         """Take a tick's command, and mark what arrives from earlier ones where it really lands."""
         self._in_flight.appendleft((dosed_m_s[self.nozzles], self.found))
         (opened_m_s, found), (closed_m_s, _) = (self._in_flight[lag] for lag in self._lag_ticks)
-        slower = np.minimum if self._lag_ticks[0] > self._lag_ticks[1] else np.maximum
-        arriving_m_s = slower(opened_m_s, closed_m_s)
+        arriving_m_s = self._slower(opened_m_s, closed_m_s)
         if len(own := np.flatnonzero(arriving_m_s)):
             nozzles = self.nozzles[own]
             speed_m_s = sweep.speed_m_s[nozzles]
