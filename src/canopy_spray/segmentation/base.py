@@ -86,10 +86,14 @@ class Segmenter(ABC):
     def segment(self, bgr: Image, metres_per_px: float | None = None) -> Segmentation:
         """Segment a frame. `metres_per_px` is the size of its pixels on the canopy, if known."""
 
+    def segment_only(self, bgr: Image) -> Segmentation:
+        """The same, for a caller that will not look at the doubts. They may be left out."""
+        return self.segment(bgr)
+
     def __call__(self, bgr: Image) -> Mask:
         """A mask of the image's height and width, non-zero on canopy."""
         check_image(bgr)
-        return self.segment(bgr).mask(bgr.shape[1], bgr.shape[0])
+        return self.segment_only(bgr).mask(bgr.shape[1], bgr.shape[0])
 
 
 Taught = TypeVar("Taught", bound="TaughtSegmenter")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from canopy_spray.base.arrays import Array, Image
+from canopy_spray.base.arrays import Array, Image, Mask
 from canopy_spray.base.resizing import shrink
 from canopy_spray.segmentation.base import LabelledFrame, Segmentation, TaughtSegmenter, View
 from canopy_spray.segmentation.inspection import Inspector, frame_doubt
@@ -18,7 +18,7 @@ from canopy_spray.segmentation.texture.network import (
     Weights,
     forward,
     keep_heap,
-    weight_shapes,
+    stored_weights,
 )
 from canopy_spray.segmentation.texture.planes import frame_planes
 from canopy_spray.segmentation.texture.training import fit
@@ -42,15 +42,22 @@ class Texture(TaughtSegmenter):
     working_metres_per_px: float | None = None
 
     def segment(self, bgr: Image, metres_per_px: float | None = None) -> Segmentation:
-        frame = shrink(bgr, *_working_size(bgr, self._working_pixels(bgr, metres_per_px)))
-        planes = frame_planes(frame, self.view)
-        log_odds = forward(self.weights, planes).log_odds
-        probability = cv2.convertScaleAbs(np.tanh(log_odds / 4), alpha=127.5, beta=127.5)
+        frame, planes, probability = self._read(bgr, metres_per_px)
         # From close by, the working frame is too small to show the lens's state.
         sharp = frame if frame[..., 0].size > 0.8 * WORKING_PIXELS else bgr
         findings, spoilt = self.inspector.inspect(sharp, probability), self.quality.doubt(frame)
         unfamiliar = not spoilt and self.familiarity.unfamiliar(planes, probability, self.view)
         return Segmentation(probability, frame_doubt(findings, spoilt, unfamiliar), findings)
+
+    def segment_only(self, bgr: Image) -> Segmentation:
+        return Segmentation(self._read(bgr, None)[2])
+
+    def _read(self, bgr: Image, metres_per_px: float | None) -> tuple[Image, Array, Mask]:
+        """The frame at its working size, its planes, and what the network makes of them."""
+        frame = shrink(bgr, *_working_size(bgr, self._working_pixels(bgr, metres_per_px)))
+        planes = frame_planes(frame, self.view)
+        log_odds = forward(self.weights, planes).log_odds
+        return frame, planes, cv2.convertScaleAbs(np.tanh(log_odds / 4), alpha=127.5, beta=127.5)
 
     def _working_pixels(self, bgr: Image, metres_per_px: float | None) -> float:
         """As many as show the canopy at its taught size, within a bound on the cost."""
@@ -102,9 +109,7 @@ class Texture(TaughtSegmenter):
         if not all(array.size and np.isfinite(array).all() for array in arrays.values()):
             raise ValueError("an array is empty or not finite")
         keep_heap()
-        shapes = weight_shapes()
-        weights = {name: arrays[name].astype(np.float32).reshape(shapes[name]) for name in shapes}
-        familiarity = Familiarity.from_arrays(arrays)
+        weights, familiarity = stored_weights(arrays), Familiarity.from_arrays(arrays)
         pixel_m = float(arrays["metres_per_px"]) or None
         quality, inspector = QualityLimits.from_arrays(arrays), Inspector.from_arrays(arrays, view)
         return cls(view, weights, quality, familiarity, inspector, pixel_m)

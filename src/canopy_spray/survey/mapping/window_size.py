@@ -21,7 +21,7 @@ def matching_window_m(
     orthomosaic: Orthomosaic, segmenter: Segmenter, teaching_images: Sequence[Image]
 ) -> float | None:
     """The side at which crowns fill as much of a window as they did of the teaching pictures."""
-    taught = _crown_share([_canopy(segmenter, image) for image in teaching_images[:4]])
+    taught = _crown_share([segmenter(image) for image in teaching_images[:4]])
     if not taught:
         return None
     origin_m, across_m, _, down_m = orthomosaic.corners_m
@@ -30,17 +30,13 @@ def matching_window_m(
     for _ in range(_STEPS):
         corners_m = (middle_m + (-1 + 1j) * window_m / 2 for middle_m in middles_m)
         windows = (orthomosaic.read(at_m, window_m / WINDOW_PX, WINDOW_PX) for at_m in corners_m)
-        seen = _crown_share([_canopy(segmenter, one[0]) & one[1] for one in windows if one])
+        seen = _crown_share([segmenter(one[0]) & one[1] for one in windows if one])
         if not seen:
             return None
         window_m = float(np.clip(window_m * seen / taught, *_WINDOW_RANGE_M))
         if abs(seen / taught - 1) < 0.1:
             return window_m
     return None
-
-
-def _canopy(segmenter: Segmenter, image: Image) -> Mask:
-    return segmenter.segment(image).mask(image.shape[1], image.shape[0])
 
 
 def _crown_share(masks: list[Mask]) -> float | None:
