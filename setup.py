@@ -34,6 +34,8 @@ LIBRARIES = [
     "matplotlib",
     "rasterio",
     "pyshp",
+    "huggingface_hub",
+    "safetensors",
 ]
 BAGS = ["rosbags>=0.11,<0.12", "mcap>=1.2,<2", "lz4", "zstandard"]
 ROS_WHEELS = [
@@ -60,7 +62,7 @@ setup(
     python_requires=">=3.10",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={"": ["py.typed", "*.html", "*.css", "*.js", "*.lua", "*.xml"]},
+    package_data={"": ["py.typed", "*.html", "*.css", "page/*", "*.lua", "*.xml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"src/resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),

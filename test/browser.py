@@ -18,7 +18,7 @@ _LOCAL = ("file:", "data:", "blob:", "http://127.0.0.1:")
 
 
 @contextmanager
-def open_page(address, width=1200, height=900):
+def open_page(address, width=1200, height=900, has_touch=False):
     """Fails the test if the page throws, opens a dialog or asks for anything off this computer."""
     playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -36,7 +36,7 @@ def open_page(address, width=1200, height=900):
 
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium, args=_QUIET_FLAGS)
-        page = browser.new_page(viewport={"width": width, "height": height})
+        page = browser.new_page(viewport={"width": width, "height": height}, has_touch=has_touch)
         page.set_default_timeout(120_000)
         page.on("request", on_request)
         page.on("dialog", on_dialog)

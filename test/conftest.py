@@ -18,6 +18,17 @@ def shared_data():
     return SHARED_DATA
 
 
+@pytest.fixture(scope="session")
+def teacher_weights():
+    """They are fetched on a computer's first run."""
+    from canopy_spray.teaching.teacher.weights import NoTeacherError, load_weights
+
+    try:
+        return load_weights(True)
+    except NoTeacherError as error:
+        pytest.skip(str(error))
+
+
 @pytest.fixture
 def command(capsys):
     """Run a command that must succeed; gives what it printed."""

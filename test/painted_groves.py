@@ -33,3 +33,22 @@ def labelled_folder(folder, frames):
         write_image(folder / "images" / f"{frame.name}.png", frame.image)
         write_image(folder / "masks" / f"{frame.name}.png", frame.mask)
     return folder
+
+
+def small_groves(count, first_seed=0, **looks):
+    """Small enough for the teacher to be quick, and each with its crowns in other places."""
+    seeds = range(first_seed, first_seed + count)
+    places = {seed: np.random.default_rng(seed).uniform(-0.08, 0.08, (3, 2)) for seed in seeds}
+    return [grove(seed, size=(256, 144), centres=CENTRES + places[seed], **looks) for seed in seeds]
+
+
+def photo_folder(folder, frames):
+    (folder / "images").mkdir(parents=True)
+    for frame in frames:
+        write_image(folder / "images" / f"{frame.name}.png", frame.image)
+    return folder
+
+
+def true_answer(mask, x_px, y_px, radius_px):
+    share = mask[cv2.circle(np.zeros_like(mask), (x_px, y_px), radius_px, 1, -1) > 0].mean() / 255
+    return "canopy" if share > 0.7 else "background" if share < 0.3 else "unsure"

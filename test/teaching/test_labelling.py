@@ -1,8 +1,4 @@
 import json
-import re
-import signal
-import subprocess
-import sys
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from threading import Thread
@@ -11,14 +7,14 @@ import cv2
 import numpy as np
 import pytest
 
-from browser import open_page
 from canopy_spray.base.errors import InputError
 from canopy_spray.formats.labels.reader import read_labelled
 from canopy_spray.recordings.bags.messages import header, message_type
 from canopy_spray.recordings.bags.writer import BagWriter
 from canopy_spray.recordings.images import read_image, write_image
+from canopy_spray.teaching.labelling.folder import prepare_folder
 from canopy_spray.teaching.labelling.server import LabelServer
-from canopy_spray.teaching.labelling.workspace import open_workspace
+from canopy_spray.teaching.labelling.workspace import Workspace
 
 STROKE = {"brush": "canopy", "width": 0.05, "points": [[0.2, 0.5], [0.3, 0.5]]}
 SOIL, GRASS, SKY = (90, 130, 170), (60, 190, 120), (230, 180, 140)
@@ -59,8 +55,10 @@ def photos(tmp_path):
 
 @contextmanager
 def serving(recording, out):
+    prepare_folder(recording, out, 2)
     with LabelServer() as server:
-        server.workspace = open_workspace(recording, out, 2, None)
+        server.workspace = Workspace(out, "side")
+        server.workspace.no_teacher = "there is none"
         Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield server
@@ -77,11 +75,13 @@ def ask(server, path, content=None, **headers):
         return response.status, json.loads(response.read())
 
 
+def paint_path(server, place=1):
+    return f"/frames/{ask(server, '/state')[1]['frames'][place]['id']}/paint"
+
+
 def paint(server, *strokes, **headers):
-    revision = ask(server, "/state")[1]["frames"][1]["revision"]
-    return ask(server, "/frames/1/strokes", {"strokes": strokes, "revision": revision}, **headers)[
-        0
-    ]
+    path = paint_path(server)
+    return ask(server, path, ask(server, path)[1] | {"strokes": strokes}, **headers)[0]
 
 
 @pytest.mark.parametrize("kind", ["photos", "video", "bag"])
@@ -98,7 +98,7 @@ def test_the_frames_that_differ_are_picked_and_the_black_one_is_not(tmp_path, ki
         (recording / "DCIM/100MEDIA").mkdir(parents=True)
         for index, frame in enumerate(flight()):
             write_image(recording / f"DCIM/100MEDIA/{index:02}.jpg", frame)
-    open_workspace(recording, tmp_path / "out", 3, None)
+    prepare_folder(recording, tmp_path / "out", 3)
     picked = [read_image(path) for path in (tmp_path / "out/images").iterdir()]
     grounds = sorted(picture[:, 170:].mean(axis=(0, 1)).tolist() for picture in picked)
     assert np.allclose(grounds, [GRASS, SOIL, SKY], atol=6)
@@ -108,9 +108,12 @@ def test_bad_input_is_refused_before_anything_is_written(tmp_path, photos, refus
     out = tmp_path / "out"
     save_bag(tmp_path / "bag", ["/left", "/right"])
     assert "--topic /left or /right" in refusal("label", tmp_path / "bag", "--out", out)
-    assert "mean /left?" in refusal("label", tmp_path / "bag", "--out", out, "--topic", "/lef")
+    assert "set --topic to one of /left, /right" in refusal(
+        "label", tmp_path / "bag", "--out", out, "--topic", "/lef"
+    )
     assert "does not exist" in refusal("label", tmp_path / "nowhere", "--out", out)
     assert "1 to 20" in refusal("label", photos, "--out", out, "--frames", 0)
+    assert "1 to 2000" in refusal("label", photos, "--out", out, "--ask", 0)
     assert "not empty" in refusal("label", photos, "--out", photos)
     with LabelServer() as taken:
         assert "--port" in refusal("label", photos, "--out", out, "--port", taken.server_address[1])
@@ -131,8 +134,8 @@ def test_another_web_page_cannot_write_labels(tmp_path, photos, headers):
     with serving(photos, tmp_path / "out") as server:
         assert server.server_address[0] == "127.0.0.1"
         assert paint(server, STROKE, **headers) in (403, 415)
-        assert ask(server, "/frames/0/photo.jpg", Host="other.example")[0] == 403
-    assert not list((tmp_path / "out/masks").iterdir())
+        assert ask(server, "/state", Host="other.example")[0] == 403
+    assert not (tmp_path / "out/masks").exists()
 
 
 def test_nonsense_and_stale_saves_leave_the_labels_alone(tmp_path, photos):
@@ -141,11 +144,11 @@ def test_nonsense_and_stale_saves_leave_the_labels_alone(tmp_path, photos):
         saved = (tmp_path / "out/masks/b.png").read_bytes()
         for change in ({"width": 1e9}, {"points": []}, {"points": [[np.nan, 0]]}, {"brush": 1}):
             assert paint(server, STROKE | change) == 400
-        assert ask(server, "/frames/1/strokes", {"strokes": [], "revision": "old"})[0] == 409
-        assert ask(server, "/frames/2/strokes", {})[0] == 404
+        other = {"base": "", "strokes": [STROKE | {"width": 0.1}], "revision": "old"}
+        assert ask(second, paint_path(second), other)[0] == 409
+        assert ask(server, "/frames/elsewhere/paint", other)[0] == 409
         assert ask(server, "/labelling.json")[0] == 404
-        assert paint(second) == 422
-        assert "background too" in ask(server, "/teach", {"view": "side"})[1]["problem"]
+        assert "no background" in ask(server, "/learn", {})[1]["problem"]
     assert (tmp_path / "out/masks/b.png").read_bytes() == saved
 
 
@@ -157,58 +160,61 @@ def test_labels_survive_a_restart_and_another_recording_is_refused(tmp_path, pho
     (frame,) = read_labelled(tmp_path / "out")
     assert frame.mask[120, [80, 160, 256]].tolist() == [255, 128, 0]
     with pytest.raises(InputError, match="holds frames of"):
-        open_workspace(tmp_path, tmp_path / "out", 2, None)
+        prepare_folder(tmp_path, tmp_path / "out", 2)
 
 
-@contextmanager
-def running(*words):
-    command = [sys.executable, "-m", "canopy_spray", "label", *words, "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process, re.search(r"http\S+", process.stdout.readline())[0]
-        finally:
-            process.kill()
+def test_a_save_whose_reply_was_lost_can_be_built_on(tmp_path, photos):
+    with serving(photos, tmp_path / "out") as server:
+        start = ask(server, path := paint_path(server))[1]
+        paint(server, STROKE)
+    later = [STROKE, STROKE | {"brush": "background", "points": [[0.8, 0.5]]}]
+    with serving(photos, tmp_path / "out") as server:
+        assert ask(server, path, start | {"strokes": later})[0] == 200
+    assert read_labelled(tmp_path / "out")[0].mask[120, [80, 256]].tolist() == [255, 0]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send SIGINT to one process")
-def test_ctrl_c_ends_cleanly(tmp_path, photos):
-    with running(photos, "--out", tmp_path / "out") as (process, _):
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 0
-        assert "canopy-spray teach" in process.stdout.read()
+@pytest.mark.parametrize("width_px", [2, 3, 8, 41])
+def test_a_stroke_is_as_wide_as_it_was_sent(tmp_path, photos, width_px):
+    with serving(photos, tmp_path / "out") as server:
+        paint(server, STROKE | {"width": width_px / 320, "points": [[0.2, 0.501], [0.3, 0.501]]})
+    assert np.count_nonzero(read_labelled(tmp_path / "out")[0].mask[:, 80] == 255) == width_px
 
 
-def test_a_grower_paints_undoes_sees_the_result_and_finishes(tmp_path, photos):
-    def drag(page, x):
-        box = page.locator("#paint").bounding_box()
-        page.mouse.move(box["x"] + x * box["width"], box["y"] + 0.1 * box["height"])
-        page.mouse.down()
-        page.mouse.move(box["x"] + x * box["width"], box["y"] + 0.9 * box["height"], steps=3)
-        page.mouse.up()
+def test_a_damaged_photo_is_skipped_and_named(tmp_path, photos, caplog):
+    cut = (photos / "b.jpg").read_bytes()[:900]
+    (photos / "cut.jpg").write_bytes(cut)
+    prepare_folder(photos, tmp_path / "out", 4)
+    assert "cut.jpg is damaged" in caplog.text
+    (tmp_path / "out/images/added.jpg").write_bytes(cut)
+    with serving(photos, tmp_path / "out") as server:
+        state = ask(server, "/state")[1]
+    assert len(state["frames"]) == 2 and "added.jpg is damaged" in state["notices"][0]
 
-    out = tmp_path / "my labels"
-    with running(photos, "--out", out) as (process, url), open_page(url) as page:
-        page.get_by_text("Paint a few strokes").wait_for()
-        assert page.locator("nav button").all_inner_texts() == ["a & 'é'", "b"]
-        drag(page, 0.25)
-        drag(page, 0.6)
-        page.keyboard.press("b")
-        drag(page, 0.9)
-        page.click("#undo")
-        page.keyboard.press("Control+z")
-        drag(page, 0.75)
-        page.select_option("#view", "side")
-        page.click("#save")
-        page.get_by_text("Magenta is what").wait_for()
-        page.reload()
-        page.get_by_text("Paint a few strokes").wait_for()
-        assert page.is_enabled("#undo")
-        result = page.request.get(page.get_attribute("#photo", "src")).body()
-        shown = cv2.imdecode(np.frombuffer(result, np.uint8), cv2.IMREAD_COLOR)
-        tinted = np.abs(shown.astype(int) - scene(SOIL))[..., 0] > 30
-        assert tinted[:, 20:140].mean() > 0.9 and tinted[:, 180:].mean() < 0.1
-        page.click("#finish")
-        assert "--view side" in page.inner_text("pre")
-        assert process.wait(60) == 0
-    (frame,) = read_labelled(out)
-    assert frame.mask[120, [80, 192, 240, 288]].tolist() == [255, 128, 0, 128]
+
+def test_a_photo_never_gets_the_strokes_of_its_namesake(tmp_path, photos, refusal):
+    for name, ground in (("b.png", SKY), ("b-2.png", (0, 0, 200)), ("b-3.png", (200, 0, 0))):
+        write_image(photos / name, scene(ground))
+    prepare_folder(photos, tmp_path / "picked", 5)
+    assert len({path.stem for path in (tmp_path / "picked/images").iterdir()}) == 5
+
+    out = tmp_path / "out"
+    (out / "images").mkdir(parents=True)
+    write_image(out / "images/a.png", scene(SOIL))
+    with serving(out, out) as server:
+        sent = ask(server, path := paint_path(server, 0))[1] | {"strokes": [STROKE]}
+    write_image(out / "images/a.jpg", scene(SKY))
+    assert "share a name" in refusal("label", out, "--out", out, "--no-browser")
+    (out / "images/a.png").unlink()
+    with serving(out, out) as server:
+        assert ask(server, path, sent)[0] == 409
+
+
+def test_labels_from_another_tool_are_shown_and_never_overwritten(tmp_path, photos):
+    prepare_folder(photos, tmp_path / "out", 2)
+    (mask := tmp_path / "out/masks/b.png").parent.mkdir()
+    write_image(mask, np.uint8(scene(SOIL)[..., :1] < 60) * np.uint8([0, 255, 0]))
+    before = mask.read_bytes()
+    with serving(photos, tmp_path / "out") as server:
+        assert ask(server, "/state")[1]["frames"][1]["is_painted"]
+        assert paint(server, STROKE) == 422
+    assert mask.read_bytes() == before

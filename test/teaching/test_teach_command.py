@@ -36,7 +36,7 @@ def photos(tmp_path):
 def test_added_frames_are_learnt_and_the_earlier_ones_kept(model, command, tmp_path):
     folder = labelled_folder(tmp_path / "autumn", [grove(1), grove(2, **AUTUMN)])
     printed = command("teach", folder, "--add-to", model, "--out", tmp_path / "both.npz")
-    assert float(re.search(r"held out.*F1 ([\d.]+)", printed)[1]) > 90
+    assert float(re.search(r"F1 (\d+), from labels held out", printed)[1]) > 90
     assert "warning" not in printed
     frames, metres_per_px = read_frames(tmp_path / "both.npz")
     assert [frame.name for frame in frames] == ["frame0", "frame1", "frame2"]

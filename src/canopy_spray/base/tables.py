@@ -17,6 +17,7 @@ class Row(NamedTuple):
     line: int
     cells: dict[str, str]  # by column; empty where the row is short
     overflows: bool  # it has something to the right of the last heading
+    others: dict[str, str]  # the user's own columns, by their headings
 
 
 def read_table(
@@ -43,10 +44,10 @@ def read_table(
         for number, (_, heading) in enumerate(lines):
             if places := _column_places(path, heading, headings):
                 body = (line for line in lines[number + 1 :] if line[1] != heading)
-                return [_row(*line, places, len(heading)) for line in body]
+                return [_row(*line, places, heading) for line in body]
         if {len(cells) for _, cells in lines} == {len(headings)} and is_data(lines[0][1]):
             places = {column: place for place, column in enumerate(headings)}
-            return [_row(*line, places, len(places)) for line in lines]
+            return [_row(*line, places, list(places)) for line in lines]
     raise unreadable
 
 
@@ -64,9 +65,11 @@ def _column_places(path: Path, cells: list[str], headings: Headings) -> dict[str
     return {column: places[0] for column, places in found.items()}
 
 
-def _row(line: int, cells: list[str], places: dict[str, int], width: int) -> Row:
-    padded = cells + [""] * width
-    return Row(line, {name: padded[place] for name, place in places.items()}, any(padded[width:]))
+def _row(line: int, cells: list[str], places: dict[str, int], heading: list[str]) -> Row:
+    padded = cells + [""] * len(heading)
+    wanted = {name: padded[place] for name, place in places.items()}
+    others = {name: padded[at] for at, name in enumerate(heading) if at not in places.values()}
+    return Row(line, wanted, any(padded[len(heading) :]), others)
 
 
 def write_table(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from canopy_spray.base.checks import CheckResult
 from canopy_spray.base.errors import InputError, import_extra
-from canopy_spray.cli.options import add_config_arguments
+from canopy_spray.cli.options import add_config_arguments, add_teacher_arguments, add_topic_argument
 from canopy_spray.config import Config, load_config
 from canopy_spray.messages.camera import CameraListener
 from canopy_spray.messages.control import ControlListener
@@ -19,18 +19,27 @@ _LOG_BYTES_A_NOZZLE_HOUR = 20_000_000
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_config_arguments(parser)
+    add_config_arguments(parser, required=False)
     parser.add_argument("--listen-s", type=float, default=2.0, help="how long to watch the topics")
     parser.add_argument(
-        "--recording", type=Path, help="a short drive, to check the cameras' mounts on"
+        "--recording",
+        type=Path,
+        help="a short drive, to check the models and the cameras' mounts on",
     )
     parser.add_argument("--offline", action="store_true", help="check the files alone, without ROS")
+    add_topic_argument(parser)
+    add_teacher_arguments(parser)
 
 
 def run(args: Namespace) -> int:
-    config = load_config(args.config, model=args.model)
+    if args.config:
+        checks = _checks(load_config(args.config, model=args.model), args)
+    elif args.model and args.recording:
+        checks = iter([_check_fit("model fit", args.model, args.topic, args)])
+    else:
+        raise InputError("pass --config, or --model and --recording to check a model alone")
     failures = 0
-    for check in _checks(config, args):
+    for check in checks:
         failures += not check.ok
         print(f"{'ok  ' if check.ok else 'FAIL'} {check}", flush=True)
     passed = "The files are in order; no topic was checked." if args.offline else "All checks pass."
@@ -55,12 +64,22 @@ def _checks(config: Config, args: Namespace) -> Iterator[CheckResult]:
         from canopy_spray.calibration.preflight import check_mounts
 
         yield from check_mounts(args.recording, config)
+        for name, settings in config.cameras.items():
+            if settings.model:
+                topic = args.topic or settings.topics.image
+                yield _check_fit(f"{name} model fit", settings.model, topic, args)
     if not args.offline:
         yield from _live_checks(config, cameras, control, args.listen_s)
     for camera in cameras.values():
         if calibration := camera.perception.calibration:
             yield check_look_ahead(camera.settings, calibration, config.control)
     yield CheckResult(True, "inactive guards", ", ".join(control.inactive_guards()) or "none")
+
+
+def _check_fit(subject: str, model: Path, topic: str | None, args: Namespace) -> CheckResult:
+    from canopy_spray.teaching.preflight import check_model
+
+    return check_model(subject, model, args.recording, topic, args.teacher)
 
 
 def _live_checks(

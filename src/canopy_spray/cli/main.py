@@ -16,8 +16,8 @@ from canopy_spray.base.version import VERSION
 
 COMMANDS = {
     "demo": "Spray a simulated orchard and write the report.",
-    "label": "Pick frames from a recording and paint labels in the browser.",
-    "teach": "Learn a canopy model from labelled frames.",
+    "label": "Answer questions about a recording's frames, and get a model.",
+    "teach": "Learn a canopy model from labels, or refresh one on a new recording.",
     "segment": "Write canopy masks, overlays and crowns for images.",
     "evaluate": "Compare methods on labelled frames.",
     "channels": "Rank colour channels for occ-k on labelled frames.",

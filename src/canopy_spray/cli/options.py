@@ -13,8 +13,8 @@ def add_out_folder(parser: ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
 
 
-def add_config_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--config", type=Path, required=True, metavar="YAML")
+def add_config_arguments(parser: ArgumentParser, required: bool = True) -> None:
+    parser.add_argument("--config", type=Path, required=required, metavar="YAML")
     parser.add_argument("--model", type=Path, help="for every camera, in place of the config's")
 
 
@@ -22,6 +22,28 @@ def add_segmenter_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--model", type=Path, help="a file from canopy-spray teach")
     parser.add_argument("--method", help="occ-k, which needs no labels, instead of a model")
     parser.add_argument("--channels", type=Path, help="for occ-k: from canopy-spray channels")
+
+
+def add_teacher_arguments(parser: ArgumentParser) -> None:
+    """`teacher` becomes the folder of its weights, True for the usual place, or False."""
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument(
+        "--teacher",
+        type=Path,
+        default=True,
+        metavar="DIR",
+        help="holds model.safetensors of facebook/dinov2-small (default: fetched once, 88 MB)",
+    )
+    group.add_argument(
+        "--no-teacher",
+        dest="teacher",
+        action="store_false",
+        help="do without it, and fetch nothing",
+    )
+
+
+def add_topic_argument(parser: ArgumentParser) -> None:
+    parser.add_argument("--topic", help="the camera, in a bag that has several")
 
 
 def add_flight_arguments(parser: ArgumentParser) -> None:

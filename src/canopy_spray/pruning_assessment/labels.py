@@ -27,7 +27,7 @@ def read_labels(path: Path) -> dict[str, bool]:
     check_size(path, MAX_FILE_BYTES, "keep one row a tree")
     labels: dict[str, bool] = {}
     words = set()
-    for line, cells, _ in read_table(path, HEADINGS, lambda row: _word(row[1]) in _IS_GOOD):
+    for line, cells, *_ in read_table(path, HEADINGS, lambda row: _word(row[1]) in _IS_GOOD):
         name, word = cells["tree"], cells["label"]
         if not word:
             continue

@@ -30,6 +30,14 @@ class LabelledFrame:
         background = self.image[self.mask == BACKGROUND]
         return bool(background.size and (background.max(axis=1) > _PAINTED_BLACK).mean() > 0.2)
 
+    @property
+    def width_px(self) -> int:
+        return int(self.image.shape[1])
+
+    @property
+    def labelled_share(self) -> float:
+        return np.count_nonzero(self.mask != UNLABELLED) / self.mask.size
+
     def on(self, resized: Image) -> "LabelledFrame":
         """The same labels on a copy of the image at another size."""
         return LabelledFrame(self.name, resized, resize_labels(self.mask, *resized.shape[1::-1]))

@@ -30,24 +30,26 @@ def teach(
     method: str, frames: list[LabelledFrame], view: View, metres_per_px: float | None = None
 ) -> TaughtSegmenter:
     """Learn from labelled frames. `metres_per_px` is that of the first frame, on the canopy."""
-    if metres_per_px is not None and not 0 < metres_per_px <= _COARSEST_PIXEL_M:
-        raise InputError(
-            f"{metres_per_px:g} metres a pixel cannot be right; give a pixel's size on the canopy "
-            "in metres, such as 0.02"
-        )
-    return _checked_class(method, frames, view).teach(frames, view, metres_per_px)
+    return check_labels(method, frames, view, metres_per_px).teach(frames, view, metres_per_px)
 
 
 def score_held_out(method: str, frames: list[LabelledFrame], view: View) -> Counts:
     """Teach a throwaway model on most of the labels, and score it on the rest."""
-    model_class = _checked_class(method, frames, view)
+    model_class = check_labels(method, frames, view)
     kept, held = zip(*(hold_out(training_size(frame)) for frame in frames), strict=True)
     segmenter = model_class.teach_roughly(list(kept), view)
     return sum((Counts.of(segmenter(frame.image), frame.mask) for frame in held), Counts())
 
 
-def _checked_class(method: str, frames: list[LabelledFrame], view: View) -> type[TaughtSegmenter]:
+def check_labels(
+    method: str, frames: list[LabelledFrame], view: View, metres_per_px: float | None = None
+) -> type[TaughtSegmenter]:
     """The method's class, once it is clear that it can learn from these frames."""
+    if metres_per_px is not None and not 0 < metres_per_px <= _COARSEST_PIXEL_M:
+        raise InputError(
+            f"{metres_per_px:g} metres a pixel cannot be right; give a pixel's size on the canopy "
+            "in metres, such as 0.02"
+        )
     if method not in TAUGHT_METHODS:
         raise InputError(f"cannot teach {method}; {suggest(method, TAUGHT_METHODS)}")
     if view not in VIEWS:
@@ -62,7 +64,8 @@ def _checked_class(method: str, frames: list[LabelledFrame], view: View) -> type
     for label in (CANOPY, BACKGROUND) if model_class.needs_background else (CANOPY,):
         if not any((training_size(frame).mask == label).any() for frame in frames):
             raise InputError(
-                f"the labels show no {CLASS_NAMES[label]}; mark some ({label} in a mask)"
+                f"the labels show no {CLASS_NAMES[label]}; answer more questions, or paint some "
+                f"({label} in a mask)"
             )
     return model_class
 

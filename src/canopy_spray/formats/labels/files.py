@@ -45,10 +45,15 @@ class LabelFiles:
         return next((self.images[name] for name in names if name in self.images), None)
 
 
+def holds_images(folder: Path) -> bool:
+    """Where a labelled folder keeps them."""
+    return folder.is_dir() and bool(_files(_image_folders(folder), IMAGE_SUFFIXES))
+
+
 def find_label_files(folder: Path) -> LabelFiles:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; name the one that holds images/ and masks/")
-    image_folders = _named_subfolders(folder, ("images",)) or [folder]
+    image_folders = _image_folders(folder)
     label_folders = _named_subfolders(folder, LABEL_FOLDERS)
     pictures = _files(image_folders, IMAGE_SUFFIXES)
     masks_beside = {path for path in pictures if name_key(path.stem).endswith(_MASK_ENDINGS)}
@@ -68,6 +73,10 @@ def find_label_files(folder: Path) -> LabelFiles:
         json_files=_files(everywhere, (".json",)),
         text_files=_files(everywhere, (".txt", ".names")),
     )
+
+
+def _image_folders(folder: Path) -> list[Path]:
+    return _named_subfolders(folder, ("images",)) or [folder]
 
 
 def _named_subfolders(folder: Path, names: tuple[str, ...]) -> list[Path]:

@@ -41,11 +41,11 @@ def stream_labelled(folder: Path | str, all_at_once: bool = False) -> Iterator[L
     """The same, one at a time. The limit on their total size holds only if `all_at_once`."""
     folder = Path(folder)
     files = find_label_files(folder)
-    labels, strays = _pair(folder, files)
+    labels, strays = pair_labels(folder, files)
     if all_at_once:
-        _check_total(folder, labels)
+        check_total(folder, labels)
     names, has_canopy = set(), False
-    for frame in _read_pairs(folder, labels) if labels else _read_cut_outs(folder, files, strays):
+    for frame in read_pairs(folder, labels) if labels else _read_cut_outs(folder, files, strays):
         if (frame.mask != UNLABELLED).any():
             names.add(frame.name)
             has_canopy = has_canopy or bool((frame.mask == CANOPY).any())
@@ -56,21 +56,21 @@ def stream_labelled(folder: Path | str, all_at_once: bool = False) -> Iterator[L
             "shapes 'canopy'"
         )
     if left_out := {path.stem for path in files.images.values()} - names:
-        _log.warning(f"Left out, as they have no labels: {_some(left_out)}.")
+        _log.warning(f"Left out, as they have no labels: {some_names(left_out)}.")
     if strays:
-        _log.warning(f"Left out, as they match no image: labels in {_some(strays)}.")
+        _log.warning(f"Left out, as they match no image: labels in {some_names(strays)}.")
 
 
-def _some(names: Iterable[str]) -> str:
+def some_names(names: Iterable[str]) -> str:
     listed = sorted(names)
     return ", ".join(listed[:3]) + (f" and {len(listed) - 3} more" if len(listed) > 3 else "")
 
 
-def _source(label: Drawing | Path) -> Path:
+def source_of(label: Drawing | Path) -> Path:
     return label if isinstance(label, Path) else label.source
 
 
-def _pair(folder: Path, files: LabelFiles) -> tuple[dict[Path, Drawing | Path], set[str]]:
+def pair_labels(folder: Path, files: LabelFiles) -> tuple[dict[Path, Drawing | Path], set[str]]:
     """Each image's drawing or mask file, and the names of label files that lack an image."""
     found: list[tuple[Path | None, Drawing | Path]] = [*read_drawings(folder, files)]
     found += [(files.image_for(path), path) for path in files.masks]
@@ -78,18 +78,18 @@ def _pair(folder: Path, files: LabelFiles) -> tuple[dict[Path, Drawing | Path], 
     strays = set()
     for image, label in found:
         if image is None:
-            strays.add(_source(label).name)
+            strays.add(source_of(label).name)
         elif isinstance(label, Drawing) and not label.shapes:
             continue  # tools export frames that nobody has looked at in just this way
         elif labels.setdefault(image, label) is not label:
             raise InputError(
-                f"{image.name} is labelled twice, in {_source(labels[image])} and in "
-                f"{_source(label)}; keep one"
+                f"{image.name} is labelled twice, in {source_of(labels[image])} and in "
+                f"{source_of(label)}; keep one"
             )
     return dict(sorted(labels.items())), strays
 
 
-def _check_total(folder: Path, images: Iterable[Path]) -> None:
+def check_total(folder: Path, images: Iterable[Path]) -> None:
     if sum(width * height for width, height in map(image_size, images)) > MAX_TOTAL_PIXELS:
         raise InputError(
             f"the labelled images in {folder} are over the limit of {MAX_TOTAL_PIXELS // 10**6} "
@@ -97,7 +97,7 @@ def _check_total(folder: Path, images: Iterable[Path]) -> None:
         )
 
 
-def _read_pairs(folder: Path, labels: dict[Path, Drawing | Path]) -> Iterator[LabelledFrame]:
+def read_pairs(folder: Path, labels: dict[Path, Drawing | Path]) -> Iterator[LabelledFrame]:
     turns = {image: _turn_needed(image, label) for image, label in labels.items()}
     roles = Roles(folder)
     with blaming(f"a label file in {folder}"):
@@ -113,7 +113,7 @@ def _read_pairs(folder: Path, labels: dict[Path, Drawing | Path]) -> Iterator[La
             codes = turn_upright(picture.codes.view(np.int32), turns[path]).view(np.uint32)
             mask = masks.mask(replace(picture, codes=codes), image)
         if turns[path] == 1:
-            _check_way_up(path, image, mask, _source(label))
+            _check_way_up(path, image, mask, source_of(label))
         yield LabelledFrame(path.stem, image, mask)
 
 
@@ -131,7 +131,7 @@ def _turn_needed(image: Path, label: Drawing | Path) -> int:
     if drawn == size[::-1] and _orientation(image) > 4:
         return _orientation(image)
     raise InputError(
-        f"{_source(label)} is {drawn[0]}x{drawn[1]} but {image.name} is {size[0]}x{size[1]}; "
+        f"{source_of(label)} is {drawn[0]}x{drawn[1]} but {image.name} is {size[0]}x{size[1]}; "
         "save the labels at the image's size"
     )
 
@@ -164,7 +164,7 @@ def _read_cut_outs(folder: Path, files: LabelFiles, strays: set[str]) -> list[La
     """With no label files at all, every image must be a crown on black."""
     if strays:
         raise InputError(
-            f"the labels in {_some(strays)} match no image in {folder}; give each label file "
+            f"the labels in {some_names(strays)} match no image in {folder}; give each label file "
             "the name of its image"
         )
     frames = []
@@ -173,10 +173,10 @@ def _read_cut_outs(folder: Path, files: LabelFiles, strays: set[str]) -> list[La
         if mask is None:
             raise InputError(
                 f"{folder} has no labels; add masks/{path.stem}.png or LabelMe, COCO or YOLO "
-                "files, or paint some with canopy-spray label"
+                "files, or make some with canopy-spray label"
             )
         if count == 0:
-            _check_total(folder, files.images.values())
+            check_total(folder, files.images.values())
         frames.append(LabelledFrame(path.stem, read_image(path), mask))
     _log.warning("There are no label files, so the images are taken as crowns cut out on black.")
     return frames

@@ -16,10 +16,10 @@ _OVERLAID = 0.5
 _SOFTENED = 0.15
 _SOFTEST_PX = 0.9
 # Standard deviations; of a logarithm where the change is a factor.
-_ZOOM = 0.25
+_ZOOM = 0.2
 _SIDE_ROLL_RAD = 0.07
 _ROW_SHIFT = 0.08
-_EXPOSURE = 0.35
+_EXPOSURE = 0.3
 _WHITE_BALANCE = 0.03
 _SATURATION = 0.1
 _GAMMA = 0.15

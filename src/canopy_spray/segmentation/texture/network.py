@@ -18,8 +18,8 @@ from canopy_spray.base.arrays import Array
 from canopy_spray.segmentation.texture.planes import PLANE_COUNT, halved
 
 Weights = dict[str, Array]
-_DOWN_CHANNELS = (16, 16, 24, 24, 24)
-_UP_CHANNELS = (16, 16, 16, 16, 16)
+_DOWN_CHANNELS = (12, 16, 24, 32, 32)
+_UP_CHANNELS = (8, 16, 16, 24, 24)
 _LEVELS = len(_DOWN_CHANNELS)
 STRIDE_PX = 2**_LEVELS  # a frame's sides must be multiples of this
 

@@ -54,7 +54,7 @@ class Texture(TaughtSegmenter):
 
     def _read(self, bgr: Image, metres_per_px: float | None) -> tuple[Image, Array, Mask]:
         """The frame at its working size, its planes, and what the network makes of them."""
-        frame = shrink(bgr, *_working_size(bgr, self._working_pixels(bgr, metres_per_px)))
+        frame = shrink(bgr, *working_size(bgr, self._working_pixels(bgr, metres_per_px)))
         planes = frame_planes(frame, self.view)
         log_odds = forward(self.weights, planes).log_odds
         return frame, planes, cv2.convertScaleAbs(np.tanh(log_odds / 4), alpha=127.5, beta=127.5)
@@ -74,26 +74,26 @@ class Texture(TaughtSegmenter):
         frames: list[LabelledFrame],
         view: View,
         metres_per_px: float | None,
-        effort: float = 1.0,
+        roughly: bool = False,
     ) -> "Texture":
         from threadpoolctl import threadpool_limits
 
         keep_heap()
         rng = np.random.default_rng(0)
         pixel_m = (metres_per_px or 0) * (frames[0].mask.size / WORKING_PIXELS) ** 0.5
-        sizes = [_working_size(frame.image, WORKING_PIXELS) for frame in frames]
+        sizes = [working_size(frame.image) for frame in frames]
         frames = [training_size(frame) for frame in frames]
         small = [shrink(frame.image, *size) for frame, size in zip(frames, sizes, strict=True)]
         # Threads only slow products this small, and would change their last bits.
         with threadpool_limits(1):
-            weights = fit(Examples(frames, sizes, view, rng), view, rng, effort)
+            weights = fit(Examples(frames, sizes, view, rng), view, rng, roughly)
             familiarity = Familiarity.teach(small, view, rng)
         quality, inspector = QualityLimits.teach(small), Inspector.teach(frames, view)
         return cls(view, weights, quality, familiarity, inspector, pixel_m or None)
 
     @classmethod
     def teach_roughly(cls, frames: list[LabelledFrame], view: View) -> "Texture":
-        return cls.teach(frames, view, None, effort=1 / 6)
+        return cls.teach(frames, view, None, roughly=True)
 
     def arrays(self) -> dict[str, Array]:
         return {
@@ -115,7 +115,7 @@ class Texture(TaughtSegmenter):
         return cls(view, weights, quality, familiarity, inspector, pixel_m)
 
 
-def _working_size(bgr: Image, pixels: float) -> tuple[int, int]:
+def working_size(bgr: Image, pixels: float = WORKING_PIXELS) -> tuple[int, int]:
     """The nearest width and height that the network takes."""
     height, width = bgr.shape[:2]
     strides = math.sqrt(pixels / (width * height)) / STRIDE_PX

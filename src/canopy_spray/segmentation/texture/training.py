@@ -9,23 +9,23 @@ from canopy_spray.segmentation.texture.augmentation import Examples
 from canopy_spray.segmentation.texture.network import Weights, backward, forward, random_weights
 from canopy_spray.segmentation.texture.planes import texture_planes
 
-_FEWEST_STEPS = 250
+_FEWEST_STEPS, _ROUGH_STEPS = 250, 500
 _PROBE_STEPS = range(80, 130)  # the error over these says how hard the labels are
-_STEPS_PER_ERROR_PERCENT = 180
+_STEPS_PER_ERROR_PERCENT = 400
 _WARM_UP_STEPS = 30
 _RATE = 0.01
 _DECAY = 0.1
 # A few frames from above hold few crowns: longer training only learns them by heart, and a crown
 # of a new kind is more often missed than imagined.
-_MOST_STEPS = {"aerial": 800, "side": 1800}
+_MOST_STEPS = {"aerial": 1200, "side": 3200}
 _CANOPY_WEIGHT = {"aerial": 1.4, "side": 1.0}
 
 
-def fit(examples: Examples, view: View, rng: np.random.Generator, effort: float) -> Weights:
+def fit(examples: Examples, view: View, rng: np.random.Generator, roughly: bool) -> Weights:
     """Minimise cross-entropy on the labelled pixels, for fewer steps where they are easy."""
     weights = random_weights(rng)
     optimiser, probe = _Optimiser(weights), Counts()
-    step, steps = 0, max(_FEWEST_STEPS, round(effort * _MOST_STEPS[view]))
+    step, steps = 0, _ROUGH_STEPS if roughly else _MOST_STEPS[view]
     while step < steps:
         image, labels, rows = examples.draw()
         run = forward(weights, texture_planes(image, rows))

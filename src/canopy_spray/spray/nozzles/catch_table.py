@@ -64,7 +64,7 @@ def _duties(rows: Sequence[Row]) -> list[float]:
     marked = [row.cells["duty"].endswith("%") for row in rows]
     in_percent = any(number > 1 and not mark for number, mark in zip(numbers, marked, strict=True))
     duties = []
-    for (line, row, _), number, mark in zip(rows, numbers, marked, strict=True):
+    for (line, row, *_), number, mark in zip(rows, numbers, marked, strict=True):
         if number > 100 or (in_percent and not mark and 0 < number < 2):
             raise InputError(
                 f"line {line}: duty is {row['duty']!r}; write all from 0 to 1, or all in per cent"
@@ -80,7 +80,7 @@ def _flows_by_duty(
     spellings = {name.casefold(): name for name in nozzles}
     spellings |= {spelt: name for name in nozzles for spelt in (name, spreadsheet_text(name))}
     names = []
-    for line, cells, _ in rows:  # first, since a row of totals would make the duties look wrong
+    for line, cells, *_ in rows:  # first, since a row of totals would make the duties look wrong
         spelt = cells["nozzle"]
         if not (name := spellings.get(spelt) or spellings.get(spelt.casefold())):
             raise InputError(f"line {line}: unknown nozzle {spelt!r}; {suggest(spelt, nozzles)}")

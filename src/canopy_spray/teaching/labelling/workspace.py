@@ -1,177 +1,141 @@
-"""A folder being labelled. Every change goes to disk at once, as masks that `teach` reads."""
+"""A folder being labelled: its paint, its questions, and the model that they make."""
 
-import json
-import secrets
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from threading import Lock
-from typing import Any
+from threading import Lock, RLock
 
-import cv2
-import numpy as np
-
-from canopy_spray.base.arrays import Array, Image, Mask
+from canopy_spray.base.arrays import Array, Mask
 from canopy_spray.base.errors import InputError
-from canopy_spray.base.outputs import new_folder, replace_file
-from canopy_spray.base.resizing import shrink
-from canopy_spray.recordings.images import image_size, list_images, open_image, read_image
-from canopy_spray.segmentation.base import (
-    BACKGROUND,
-    CANOPY,
-    UNLABELLED,
-    VIEWS,
-    LabelledFrame,
-    View,
-)
-from canopy_spray.teaching.labelling.picking import pick_frames
-from canopy_spray.teaching.training import teach
-
-FORMAT_VERSION = 1
-MARKER = "labelling.json"
-BRUSHES = {"canopy": CANOPY, "background": BACKGROUND, "eraser": UNLABELLED}
-_SHOWN_SIDE_PX = 1600
-
-
-class StaleError(Exception):
-    """The page has not seen the frame's latest strokes."""
-
-
-@dataclass(frozen=True)
-class Stroke:
-    value: int
-    width: float  # this and the points are in parts of the frame's width and height
-    points: Array
-
-    @classmethod
-    def from_page(cls, sent: Any) -> "Stroke":
-        stroke = cls(BRUSHES[sent["brush"]], float(sent["width"]), np.array(sent["points"], float))
-        near = stroke.points.shape[1:] == (2,) and (np.abs(stroke.points - 0.5) <= 1.5).all()
-        if not (near and 0 < stroke.width <= 0.5):
-            raise ValueError("a stroke lies outside its frame")
-        return stroke
-
-    def paint(self, mask: Mask) -> None:
-        points = (self.points * mask.shape[::-1]).astype(np.int32)
-        width_px = max(1, round(self.width * mask.shape[1]))
-        cv2.polylines(mask, [np.vstack([points, points[-1]])], False, (self.value,), width_px)
-
-
-class Frame:
-    """A picture, the labels that it had at the start, and the strokes since."""
-
-    def __init__(self, path: Path, mask_path: Path) -> None:
-        self.name, self.mask_path = path.stem, mask_path
-        self.size = width, height = image_size(path)
-        scale = min(1.0, _SHOWN_SIDE_PX / max(self.size))
-        self.shown_size = max(1, round(width * scale)), max(1, round(height * scale))
-        self.shown: Image = shrink(read_image(path), *self.shown_size)
-        self._earlier = self._read_mask() if mask_path.exists() else None
-        self.shown_earlier = self.shown_mask = self._as_shown(self._earlier_mask())
-        self._last_seen = self._on_disk()
-        self.strokes: list[Any] = []
-        self.revision = secrets.token_hex(8)
-        self.result: Mask | None = None
-
-    def save(self, strokes: list[Any], revision: str) -> None:
-        """Replace the strokes. Undo is a save with one stroke fewer."""
-        if revision != self.revision:
-            raise StaleError
-        if self._on_disk() != self._last_seen:
-            raise InputError(f"Another program changed {self.mask_path}. Start the command again.")
-        mask = self._earlier_mask()
-        for stroke in strokes:
-            Stroke.from_page(stroke).paint(mask)
-        replace_file(self.mask_path, cv2.imencode(".png", mask)[1].tobytes())
-        self._last_seen = self._on_disk()
-        self.strokes, self.shown_mask = strokes, self._as_shown(mask)
-        self.revision = secrets.token_hex(8)
-
-    def _on_disk(self) -> bytes:
-        return self.mask_path.read_bytes() if self.mask_path.exists() else b""
-
-    def _earlier_mask(self) -> Mask:
-        if self._earlier is None:
-            return np.full(self.size[::-1], UNLABELLED, np.uint8)
-        return self._earlier.copy()
-
-    def _read_mask(self) -> Mask:
-        with open_image(self.mask_path) as picture:
-            mask = np.array(picture.convert("L"))
-        known = np.zeros(256, bool)
-        known[list(BRUSHES.values())] = True
-        if mask.shape != self.size[::-1] or not known[mask].all():
-            raise InputError(
-                f"{self.mask_path} is not a mask of 0, 128 and 255 at its image's size; move it "
-                "away to paint that frame afresh"
-            )
-        return mask
-
-    def _as_shown(self, mask: Mask) -> Mask:
-        return cv2.resize(mask, self.shown_size, interpolation=cv2.INTER_NEAREST)
+from canopy_spray.formats.labels.answers import MAX_QUESTIONS, Question, read_answers, write_answers
+from canopy_spray.segmentation.base import View
+from canopy_spray.teaching.interview import next_questions
+from canopy_spray.teaching.label_folder import read_label_folder
+from canopy_spray.teaching.labelling.folder import Marker, free_model_path
+from canopy_spray.teaching.labelling.painting import Sheet, StaleError, digest
+from canopy_spray.teaching.learning import Learnt, learn
+from canopy_spray.teaching.lesson import Earlier, Lesson
+from canopy_spray.teaching.spreading import spoilt_frames, spoilt_notice
+from canopy_spray.teaching.teacher.probe import sigmoid
+from canopy_spray.teaching.teacher.teacher import Teacher
+from canopy_spray.teaching.teacher.tokens import CACHE
 
 
 class Workspace:
-    def __init__(self, folder: Path, view: View | None = None) -> None:
-        self.folder = folder
-        self._marker = _read_marker(folder)
-        self.view: View = view or self._marker["view"]
-        (folder / "masks").mkdir(exist_ok=True)
-        self.frames = [
-            Frame(path, folder / "masks" / f"{path.stem}.png")
-            for path in list_images([folder / "images"])
-        ]
-        self.saving, self._teaching = Lock(), Lock()
+    def __init__(self, folder: Path, view: View | None = None, add_to: Path | None = None) -> None:
+        self.folder, self.marker = folder, Marker.read(folder)
+        self._earlier = Earlier.read(add_to) if add_to else None
+        self._skipped: list[str] = []
+        self.sheets = [Sheet(folder, one) for one in read_label_folder(folder, self._skipped)[0]]
+        self.teacher: Teacher | None = None
+        self.no_teacher = ""  # why there is none, once that is known
+        self.labels = RLock()  # held while they are read or changed
+        self._learning, self._guessing = Lock(), Lock()
+        self.learnt: tuple[str, Learnt] | None = None  # with the version of the labels
+        self._guesses: tuple[str, dict[str, Array]] = "", {}
+        self.model_file: Path | None = None
+        if view := self._earlier.view_for(view) if self._earlier else view:
+            self.choose_view(view)
 
-    def teach(self, view: View) -> None:
-        """Teach a model on the labels so far, and keep its result for every frame."""
-        with self._teaching:
-            labelled = [
-                LabelledFrame(frame.name, frame.shown, frame.shown_mask)
-                for frame in self.frames
-                if (frame.shown_mask != UNLABELLED).any()
+    @property
+    def view(self) -> View:
+        return self.marker.view
+
+    def remember(self, marker: Marker) -> None:
+        with self.labels:
+            marker.write(self.folder)
+            self.marker = marker
+
+    def choose_view(self, view: View) -> None:
+        if self._earlier:
+            self._earlier.view_for(view)
+        self.remember(replace(self.marker, view=view, is_view_chosen=True))
+
+    def lesson(self) -> Lesson:
+        with self.labels:
+            photos, questions = [sheet.photo for sheet in self.sheets], read_answers(self.folder)
+            method = self._earlier.segmenter.method if self._earlier else "texture"
+            return Lesson(photos, questions, self.view, method, self._earlier)
+
+    def version(self) -> str:
+        """It changes with anything that a model learns from."""
+        with self.labels:
+            answered = [one for one in read_answers(self.folder) if one.answer]
+            revisions = [sheet.paint()["revision"] for sheet in self.sheets]
+            return digest(repr((answered, revisions, self.view)).encode())
+
+    def call_teacher(self, weights: Path | bool) -> None:
+        self.teacher = Teacher(self.lesson().frames(), weights, self.folder / CACHE, keep=True)
+
+    def add_questions(self, wanted: int) -> int:
+        """To the table, with no answers. Gives how many."""
+        questions = self._more_questions(wanted)
+        write_answers(self.folder, read_answers(self.folder) + questions)
+        return len(questions)
+
+    def _more_questions(self, wanted: int) -> list[Question]:
+        if not self.teacher:
+            return []
+        lesson = self.lesson()
+        room = MAX_QUESTIONS - len(lesson.questions)
+        return next_questions(lesson, self.teacher, self._spoilt, min(wanted, room))
+
+    def notices(self) -> list[str]:
+        return self._skipped + ([spoilt_notice(self._spoilt)] if self._spoilt else [])
+
+    @cached_property
+    def _spoilt(self) -> dict[str, str]:
+        return spoilt_frames(self.lesson().frames(), self.view)
+
+    def question(self) -> Question | None:
+        """The first that is open in the table, or else a new one."""
+        keys = {sheet.photo.key for sheet in self.sheets}
+        waiting = [q for q in read_answers(self.folder) if not q.answer and q.image_key in keys]
+        return next(iter(waiting or self._more_questions(1)), None)
+
+    def answer(self, given: Question) -> None:
+        """An empty answer opens the question again."""
+        with self.labels:
+            questions = read_answers(self.folder)
+            is_it = [one.place == given.place for one in questions]
+            kept = [
+                replace(one, answer=given.answer) if same else one
+                for one, same in zip(questions, is_it, strict=True)
             ]
-            for brush in ("canopy", "background"):
-                if not any((frame.mask == BRUSHES[brush]).any() for frame in labelled):
-                    raise InputError(f"Paint some {brush} too, and the model can learn.")
-            segmenter = teach("texture", labelled, view)
-            for frame in self.frames:
-                frame.result = segmenter(frame.shown)
-            self.view = view
-            _write_marker(self.folder, self._marker["recording"], view)
+            write_answers(self.folder, kept if any(is_it) else [*kept, given])
 
+    def guess(self, sheet: Sheet) -> Mask | None:
+        """What the teacher now takes for canopy, from 128 up."""
+        with self._guessing:
+            if self.teacher and (version := self.version()) != self._guesses[0]:
+                lesson = self.lesson()
+                frames = lesson.frames()
+                opinion = self.teacher.opinion(frames, self.view)
+                by_place = opinion.log_odds if opinion else {}
+                places = zip(self.sheets, lesson.places(frames), strict=True)
+                self._guesses = version, {s.id: by_place[p] for s, p in places if p in by_place}
+            log_odds = self._guesses[1].get(sheet.id)
+        return None if log_odds is None else (255 * sigmoid(log_odds)).astype("uint8")
 
-def open_workspace(
-    recording: Path, folder: Path, count: int, view: View | None, topic: str | None = None
-) -> Workspace:
-    """Pick frames into a new folder, or go on with one that was begun from this recording."""
-    if (folder / MARKER).is_file():
-        began_from = _read_marker(folder)["recording"]
-        if recording.resolve() not in (Path(began_from), folder.resolve()):
-            raise InputError(
-                f"{folder} holds frames of {began_from}; choose a new folder, or name {folder} "
-                "as the recording too to go on labelling those"
-            )
-    else:
-        with new_folder(folder) as draft:
-            pick_frames(recording, draft / "images", count, topic)
-            _write_marker(draft, str(recording.resolve()), view or "aerial")
-    return Workspace(folder, view)
+    def learn(self) -> None:
+        with self._learning:
+            with self.labels:
+                version, lesson = self.version(), self.lesson()
+            if not self.marker.is_view_chosen:
+                raise InputError("Say first where the camera looks from.")
+            if not (self.teacher or self.no_teacher):
+                raise InputError("The frames are still being looked at. Try again in a moment.")
+            if not lesson.is_labelled:
+                raise InputError("Nothing is labelled yet. Answer some questions, or paint.")
+            if not self.learnt or self.learnt[0] != version:
+                self.learnt = version, learn(lesson, self.teacher)
 
-
-def _write_marker(folder: Path, recording: str, view: View) -> None:
-    marker = {"format_version": FORMAT_VERSION, "recording": recording, "view": view}
-    replace_file(folder / MARKER, json.dumps(marker, indent=2).encode())
-
-
-def _read_marker(folder: Path) -> dict[str, Any]:
-    try:
-        marker: dict[str, Any] = json.loads((folder / MARKER).read_bytes())
-        known = marker["format_version"] == FORMAT_VERSION and marker["view"] in VIEWS
-        if known and isinstance(marker["recording"], str):
-            return marker
-    except (ValueError, KeyError, TypeError):
-        pass
-    raise InputError(
-        f"{folder / MARKER} is damaged or from a newer canopy-spray; upgrade, or label into a "
-        "new folder. teach still reads the masks"
-    )
+    def save_model(self, shown: str) -> Learnt:
+        """The model of that version, if no label has changed since, under a free name."""
+        with self.labels:
+            if not (self.learnt and self.learnt[0] == shown == self.version()):
+                raise StaleError
+            path = free_model_path(self.folder)
+            self.learnt[1].save(path)
+            self.model_file = path
+            return self.learnt[1]

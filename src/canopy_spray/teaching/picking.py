@@ -1,5 +1,6 @@
 """The few frames of a recording that differ most."""
 
+import logging
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,10 +10,12 @@ import numpy as np
 from tqdm import tqdm
 
 from canopy_spray.base.arrays import Array, Image
-from canopy_spray.base.errors import InputError, suggest
+from canopy_spray.base.errors import InputError
 from canopy_spray.base.outputs import fresh_folder
 from canopy_spray.base.resizing import reduction, with_width
+from canopy_spray.formats.labels.files import name_key
 from canopy_spray.messages.camera_topics import IMAGE_TYPES, likely_inputs
+from canopy_spray.messages.reading import IMAGE, Input
 from canopy_spray.recordings.bags.files import is_bag
 from canopy_spray.recordings.image_messages import decode_image
 from canopy_spray.recordings.images import (
@@ -24,30 +27,38 @@ from canopy_spray.recordings.images import (
     write_image,
 )
 from canopy_spray.recordings.recording import open_recording
+from canopy_spray.recordings.topics import find_topic
 from canopy_spray.recordings.video import Video, is_video
 from canopy_spray.segmentation.quality import QualityLimits
 
 MAX_CANDIDATES = 60
 _GLANCE_WIDTH_PX = 480
+_log = logging.getLogger(__name__)
 
 
 class _Photos:
-    def __init__(self, path: Path) -> None:
-        self.paths = list_images(_photo_folders(path) if path.is_dir() else [path])
-        self.count = len(self.paths)
+    def __init__(self, paths: list[Path]) -> None:
+        self.paths, self.count = paths, len(paths)
 
     def frames(self, indices: list[int]) -> Iterator[tuple[int, Image]]:
         for index in indices:
             path = self.paths[index]
-            yield index, read_image(path, reduction(image_size(path)[0], _GLANCE_WIDTH_PX))
+            try:
+                image = read_image(path, reduction(image_size(path)[0], _GLANCE_WIDTH_PX))
+            except InputError as error:  # one damaged photo on a card is no reason to stop
+                _log.warning(f"Skipped: {error}.")
+            else:
+                yield index, image
 
     def save(self, indices: list[int], folder: Path) -> None:
-        """Copies, so that each photo keeps its metadata."""
+        """Copies, so that each photo keeps its metadata. No two share a stem, and so a mask."""
         stems = set()
         for index in indices:
             path = self.paths[index]
-            stem = path.stem + (f"-{index}" if path.stem.casefold() in stems else "")
-            stems.add(path.stem.casefold())
+            stem = path.stem
+            while name_key(stem) in stems:
+                stem += f"-{index}"
+            stems.add(name_key(stem))
             shutil.copyfile(path, folder / f"{stem}{path.suffix}")
 
 
@@ -65,7 +76,8 @@ class _Bag:
         self.path = path
         with open_recording(path) as bag:
             counts = {one.name: one.count for one in bag.topics.values() if one.type in IMAGE_TYPES}
-        self.topic = _camera_topic(path, [name for name in counts if counts[name]], topic)
+            named = topic and find_topic(bag, Input(topic, IMAGE, lambda *_: None, "--topic"))
+        self.topic = named or _only_camera(path, [name for name in counts if counts[name]])
         self.count = counts[self.topic]
 
     def frames(self, indices: list[int]) -> Iterator[tuple[int, Image]]:
@@ -77,13 +89,9 @@ class _Bag:
                     return
 
 
-def _camera_topic(path: Path, names: list[str], wanted: str | None) -> str:
+def _only_camera(path: Path, names: list[str]) -> str:
     if not names:
         raise InputError(f"{path} has no camera topic; record an Image or CompressedImage topic")
-    if wanted:
-        if found := [name for name in names if name.strip("/") == wanted.strip("/")]:
-            return found[0]
-        raise InputError(f"{path} has no frames on {wanted}; {suggest(wanted, names)}")
     cameras = likely_inputs(names) or names
     if len(cameras) > 1:
         raise InputError(f"{path} has several cameras; pass --topic {' or '.join(sorted(cameras))}")
@@ -93,20 +101,8 @@ def _camera_topic(path: Path, names: list[str], wanted: str | None) -> str:
 def pick_frames(recording: Path, folder: Path, count: int, topic: str | None = None) -> None:
     """Look at frames from all through a recording, and save up to `count` in a new folder."""
     source = _open(recording, topic)
-    spread = np.unique(np.linspace(0, source.count - 1, MAX_CANDIDATES).astype(int)).tolist()
-    looks, sound, quality = {}, [], QualityLimits()
-    glances = source.frames(spread)
-    for index, image in tqdm(glances, "Picking frames", len(spread), leave=False, disable=None):
-        small = with_width(image, _GLANCE_WIDTH_PX)
-        looks[index] = _look(small)
-        if not quality.doubt(small):
-            sound.append(index)
-    if not looks:
+    if not (picked := _pick(source, count)):
         raise InputError(f"no frame of {recording} can be read; copy it again")
-    # A black or blurred frame is the most different of all, and teaches nothing.
-    candidates = sound or list(looks)
-    chosen = most_different(np.array([looks[index] for index in candidates]), count)
-    picked = sorted(candidates[place] for place in chosen)
     fresh_folder(folder)
     if isinstance(source, _Photos):
         source.save(picked, folder)
@@ -115,16 +111,36 @@ def pick_frames(recording: Path, folder: Path, count: int, topic: str | None = N
             write_image(folder / f"frame-{index:06}.png", image)
 
 
+def pick_photos(paths: list[Path], count: int) -> list[Path]:
+    return [paths[index] for index in _pick(_Photos(paths), count)] if paths else []
+
+
+def _pick(source: _Photos | Video | _Bag, count: int) -> list[int]:
+    spread = np.unique(np.linspace(0, source.count - 1, MAX_CANDIDATES).astype(int)).tolist()
+    looks, sound, quality = {}, [], QualityLimits()
+    glances = source.frames(spread)
+    for index, image in tqdm(glances, "Picking frames", len(spread), leave=False, disable=None):
+        small = with_width(image, _GLANCE_WIDTH_PX)
+        looks[index] = _look(small)
+        if not quality.doubt(small):
+            sound.append(index)
+    # A black or blurred frame is the most different of all, and teaches nothing.
+    candidates = sound or list(looks)
+    chosen = most_different(np.array([looks[i] for i in candidates]), count) if looks else []
+    return sorted(candidates[place] for place in chosen)
+
+
 def _open(path: Path, topic: str | None) -> _Photos | Video | _Bag:
     if is_video(path):
         return Video(path)
-    if not path.exists() or path.suffix.lower() in IMAGE_SUFFIXES:
-        return _Photos(path)
-    if is_bag(path):
-        return _Bag(path, topic)
-    if path.is_file():
-        raise InputError(f"{path} is not a bag, a video or a photo; name one, or a photo folder")
-    return _Photos(path)
+    if path.exists() and path.suffix.lower() not in IMAGE_SUFFIXES:
+        if is_bag(path):
+            return _Bag(path, topic)
+        if path.is_file():
+            raise InputError(
+                f"{path} is not a bag, a video or a photo; name one, or a photo folder"
+            )
+    return _Photos(list_images(_photo_folders(path) if path.is_dir() else [path]))
 
 
 def _look(image: Image) -> Array:

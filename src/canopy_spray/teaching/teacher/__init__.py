@@ -1,0 +1,1 @@
+"""A pretrained network at the desk, which turns a few labels into many."""
