@@ -120,7 +120,7 @@ def test_without_weights_or_network_one_line_says_so_and_paint_still_teaches(tmp
     (line,) = [line for line in taught.stderr.splitlines() if "paint more" not in line]
     assert "painted labels alone" in line and "--teacher" in line
     assert Counts.of(load_segmenter(tmp_path / "model.npz")(grove(3).image), grove(3).mask).f1 > 90
-    asked = offline(tmp_path, "label", folder, "--out", folder, "--ask", 5)
+    asked = offline(tmp_path, "label", folder, "--out", folder, "--view", "side", "--ask", 5)
     assert asked.returncode == 1 and len(asked.stderr.splitlines()) == 1
 
 
@@ -130,7 +130,7 @@ def test_weights_come_from_a_named_folder_and_wrong_ones_are_refused(
     from huggingface_hub import scan_cache_dir
 
     folder = photo_folder(tmp_path / "labels", small_groves(1))
-    ask = ["label", folder, "--out", folder, "--ask", 3, "--teacher"]
+    ask = ["label", folder, "--out", folder, "--view", "side", "--ask", 3, "--teacher"]
     assert "no teacher's weights at" in refusal(*ask, tmp_path)
     (tmp_path / "model.safetensors").write_bytes(b"something else")
     assert "another model" in refusal(*ask, tmp_path)
@@ -147,6 +147,6 @@ def test_a_tiny_or_blank_photo_is_asked_about_within_its_bounds(
     (tmp_path / "images").mkdir()
     write_image(tmp_path / "images/a.png", np.full((*shape, 3), 120, np.uint8))
     for _ in range(2):
-        command("label", tmp_path, "--out", tmp_path, "--ask", 30)
+        command("label", tmp_path, "--out", tmp_path, "--view", "side", "--ask", 30)
     places = [question.place[1:] for question in read_answers(tmp_path)]
     assert len(set(places)) == len(places) and (np.array(places) < shape[::-1]).all()

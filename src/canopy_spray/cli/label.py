@@ -64,6 +64,8 @@ def _ask(args: Namespace) -> None:
         raise InputError(f"--ask is {args.ask}; choose from 1 to {MAX_QUESTIONS}")
     if not args.teacher:
         raise InputError("questions come from the teacher; leave out --no-teacher")
+    if not (args.view or args.add_to or Marker.read(args.out).is_view_chosen):
+        raise InputError("say where the camera looks from: --view aerial or --view side")
     workspace = _open(args)
     workspace.call_teacher(args.teacher)
     added = workspace.add_questions(args.ask)
@@ -100,7 +102,7 @@ def _call_teacher(workspace: Workspace, weights: Path | bool) -> None:
     """Meanwhile the page is open, and can be painted on."""
     try:
         workspace.call_teacher(weights)
-    except (InputError, OSError) as error:
+    except Exception as error:  # whatever it is, the page must not wait for ever
         workspace.no_teacher = f"There are no questions, so paint: {error}."
         warn(workspace.no_teacher)
 

@@ -19,7 +19,7 @@ _FEWEST_ANSWERS, _FEWEST_OF_A_CLASS = 20, 3
 _DENSE_SHARE = 0.15  # of a frame; strokes cover less, and keep to the easy places
 _EDGE = np.ones((3, 3), np.uint8)
 _ALIKE, _MUCH = 0.6, 0.15
-_SURE_F1 = 80
+_SURE_F1 = 85
 _ASK = "answer questions about these frames with canopy-spray label"
 
 

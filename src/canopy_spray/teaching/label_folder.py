@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from canopy_spray.base.arrays import Image
 from canopy_spray.base.errors import InputError
+from canopy_spray.base.workers import in_parallel
 from canopy_spray.formats.labels.answers import ANSWERS_FILE, LABEL_OF, Question, read_answers
 from canopy_spray.formats.labels.files import find_label_files, name_key
 from canopy_spray.formats.labels.reader import (
@@ -59,11 +59,11 @@ def read_label_folder(folder: Path, skipped: list[str]) -> tuple[list[Photo], li
         wanted = {*pick_photos(paths, PICKED_FRAMES), *labels, *asked}
         paths = [path for path in paths if path in wanted]
     photos = {}
-    for path in paths:
-        try:
-            photos[path] = Photo(path, image_size(path), _unlabelled(path.stem, read_image(path)))
-        except InputError as error:
-            skipped.append(f"Skipped: {error}.")
+    for result in in_parallel(lambda path: _unlabelled(path, path in labels), paths):
+        if isinstance(result, Photo):
+            photos[result.path] = result
+        else:
+            skipped.append(f"Skipped: {result}.")
     if not photos:
         raise InputError(f"no photo in {folder} can be read; copy them again")
     labels = {path: label for path, label in labels.items() if path in photos}
@@ -85,8 +85,13 @@ def recording_photos(recording: Path, topic: str | None, count: int = PICKED_FRA
         return read_label_folder(Path(scratch), [])[0]
 
 
-def _unlabelled(name: str, image: Image) -> LabelledFrame:
-    return training_size(LabelledFrame(name, image, np.full(image.shape[:2], UNLABELLED, np.uint8)))
+def _unlabelled(path: Path, is_only_checked: bool) -> Photo | InputError:
+    try:
+        image, size = read_image(path, 8 if is_only_checked else 1), image_size(path)
+    except InputError as error:
+        return error
+    mask = np.full(image.shape[:2], UNLABELLED, np.uint8)
+    return Photo(path, size, training_size(LabelledFrame(path.stem, image, mask)))
 
 
 def _check_questions(
@@ -95,7 +100,7 @@ def _check_questions(
     for question in questions:
         if size := sizes.get(question.image_key):
             x_px, y_px, radius_px = question.x_px, question.y_px, question.radius_px
-            if x_px >= size[0] or y_px >= size[1] or radius_px > max(size):
+            if x_px >= size[0] or y_px >= size[1] or radius_px > sum(size):
                 raise InputError(
                     f"{table} has a disc of radius {radius_px} at {x_px}, {y_px}, outside the "
                     f"{size[0]}x{size[1]} pixels of {question.image}; put back the image that the "

@@ -13,6 +13,7 @@ from canopy_spray.base.arrays import Array, Image
 from canopy_spray.base.errors import InputError
 from canopy_spray.base.outputs import fresh_folder
 from canopy_spray.base.resizing import reduction, with_width
+from canopy_spray.base.workers import in_parallel
 from canopy_spray.formats.labels.files import name_key
 from canopy_spray.messages.camera_topics import IMAGE_TYPES, likely_inputs
 from canopy_spray.messages.reading import IMAGE, Input
@@ -41,14 +42,10 @@ class _Photos:
         self.paths, self.count = paths, len(paths)
 
     def frames(self, indices: list[int]) -> Iterator[tuple[int, Image]]:
-        for index in indices:
-            path = self.paths[index]
-            try:
-                image = read_image(path, reduction(image_size(path)[0], _GLANCE_WIDTH_PX))
-            except InputError as error:  # one damaged photo on a card is no reason to stop
-                _log.warning(f"Skipped: {error}.")
-            else:
-                yield index, image
+        glances = in_parallel(_glance, [self.paths[index] for index in indices])
+        return (
+            (at, image) for at, image in zip(indices, glances, strict=True) if image is not None
+        )
 
     def save(self, indices: list[int], folder: Path) -> None:
         """Copies, so that each photo keeps its metadata. No two share a stem, and so a mask."""
@@ -60,6 +57,14 @@ class _Photos:
                 stem += f"-{index}"
             stems.add(name_key(stem))
             shutil.copyfile(path, folder / f"{stem}{path.suffix}")
+
+
+def _glance(path: Path) -> Image | None:
+    try:
+        return read_image(path, reduction(image_size(path)[0], _GLANCE_WIDTH_PX))
+    except InputError as error:  # one damaged photo on a card is no reason to stop
+        _log.warning(f"Skipped: {error}.")
+        return None
 
 
 def _photo_folders(folder: Path) -> list[Path]:

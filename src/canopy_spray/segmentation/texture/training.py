@@ -14,7 +14,7 @@ _PROBE_STEPS = range(80, 130)  # the error over these says how hard the labels a
 _STEPS_PER_ERROR_PERCENT = 400
 _WARM_UP_STEPS = 30
 _RATE = 0.01
-_DECAY = 0.1
+_DECAY = 0.05
 # A few frames from above hold few crowns: longer training only learns them by heart, and a crown
 # of a new kind is more often missed than imagined.
 _MOST_STEPS = {"aerial": 1200, "side": 3200}

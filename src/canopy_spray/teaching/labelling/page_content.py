@@ -5,7 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from canopy_spray.base.resizing import shrink
+from canopy_spray.base.resizing import reduction
 from canopy_spray.formats.labels.answers import Question
 from canopy_spray.recordings.images import read_image
 from canopy_spray.segmentation.overlay import TINT_BGR, draw_overlay
@@ -13,7 +13,7 @@ from canopy_spray.teaching.interview import ENOUGH_ANSWERS
 from canopy_spray.teaching.labelling.painting import Sheet
 from canopy_spray.teaching.labelling.workspace import Workspace
 
-_SHOWN_SIDE_PX = 2000
+_SHOWN_SIDE_PX = 1300  # at least
 
 
 def page_state(workspace: Workspace) -> dict[str, Any]:
@@ -60,9 +60,8 @@ def page_state(workspace: Workspace) -> dict[str, Any]:
 def picture(workspace: Workspace, sheet: Sheet, name: str) -> tuple[bytes, str]:
     """The `photo`, a copy that is quick to be `shown`, or a clear layer with a result on it."""
     if name in ("photo", "shown"):
-        photo = read_image(sheet.photo.path)
-        if name == "shown" and (scale := _SHOWN_SIDE_PX / max(photo.shape)) < 1:
-            photo = shrink(photo, *(max(1, round(side * scale)) for side in sheet.photo.size))
+        reduce = reduction(max(sheet.photo.size), _SHOWN_SIDE_PX) if name == "shown" else 1
+        photo = read_image(sheet.photo.path, reduce)
         return cv2.imencode(".jpg", photo)[1].tobytes(), "image/jpeg"
     image, learnt = sheet.photo.painted.image, workspace.learnt
     canopy = learnt[1].segmenter(image) if name == "model" and learnt else workspace.guess(sheet)

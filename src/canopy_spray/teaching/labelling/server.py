@@ -174,7 +174,7 @@ class _Handler(BaseHTTPRequestHandler):
 def _answered(sheet: Sheet, sent: Any) -> Question:
     x_px, y_px, radius_px = (int(sent[key]) for key in ("x_px", "y_px", "radius_px"))
     width, height = sheet.photo.size
-    is_inside = 0 <= x_px < width and 0 <= y_px < height and 0 < radius_px <= max(width, height)
+    is_inside = 0 <= x_px < width and 0 <= y_px < height and 0 < radius_px <= width + height
     if not (is_inside and sent["answer"] in (*ANSWERS, "")):
         raise ValueError("that is no answer about this photo")
     return Question(sheet.photo.path.name, x_px, y_px, radius_px, sent["answer"])

@@ -1,7 +1,6 @@
 """A folder being labelled: its paint, its questions, and the model that they make."""
 
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from threading import Lock, RLock
 
@@ -33,6 +32,7 @@ class Workspace:
         self._learning, self._guessing = Lock(), Lock()
         self.learnt: tuple[str, Learnt] | None = None  # with the version of the labels
         self._guesses: tuple[str, dict[str, Array]] = "", {}
+        self._spoilt: dict[View, dict[str, str]] = {}
         self.model_file: Path | None = None
         if view := self._earlier.view_for(view) if self._earlier else view:
             self.choose_view(view)
@@ -78,14 +78,21 @@ class Workspace:
             return []
         lesson = self.lesson()
         room = MAX_QUESTIONS - len(lesson.questions)
-        return next_questions(lesson, self.teacher, self._spoilt, min(wanted, room))
+        return next_questions(lesson, self.teacher, self._spoilt_frames(), min(wanted, room))
 
     def notices(self) -> list[str]:
-        return self._skipped + ([spoilt_notice(self._spoilt)] if self._spoilt else [])
+        spoilt = self._spoilt_frames()
+        return self._skipped + ([spoilt_notice(spoilt)] if spoilt else [])
 
-    @cached_property
-    def _spoilt(self) -> dict[str, str]:
-        return spoilt_frames(self.lesson().frames(), self.view)
+    def _spoilt_frames(self) -> dict[str, str]:
+        if self.marker.is_view_chosen and self.view not in self._spoilt:
+            self._spoilt[self.view] = spoilt_frames(self.lesson().frames(), self.view)
+        painted = {frame.name for frame in self.lesson().painted}
+        return {
+            name: why
+            for name, why in self._spoilt.get(self.view, {}).items()
+            if name not in painted
+        }
 
     def question(self) -> Question | None:
         """The first that is open in the table, or else a new one."""

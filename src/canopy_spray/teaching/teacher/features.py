@@ -5,7 +5,6 @@ from itertools import accumulate
 
 import cv2
 import numpy as np
-from sklearn.cluster import KMeans
 
 from canopy_spray.base.arrays import Array, Image
 from canopy_spray.base.resizing import shrink
@@ -63,6 +62,8 @@ def sample(rows: Array, most: int = _MOST_SAMPLES) -> Array:
 
 
 def cluster_centres(rows: Array, count: int) -> Array:
+    from sklearn.cluster import KMeans
+
     distinct = sample(np.unique(sample(rows), axis=0))
     clusters = KMeans(min(count, len(distinct)), n_init=1, max_iter=10, random_state=0)
     return np.asarray(clusters.fit(distinct).cluster_centers_)

@@ -13,11 +13,15 @@ from canopy_spray.teaching.teacher.features import MEANINGS, Features, sample
 _PRIOR_VARIANCE = 10.0
 _LEAST_COVER = 0.2  # of a patch, by labels
 _FRAME_WEIGHT = 100  # patches; those of one frame say much the same
+_LEAST_SAY, _HEAVIEST_PATCH = 0.2, 5.0  # so that a few answers count beside a whole mask
+_BARELY = 0.1  # of the labels of the frame that has most
+_CARRIED_WEIGHT = 0.2
 _MOST_LABELLED, _MOST_UNLABELLED = 4000, 2000
 _ROUNDS, _UNLABELLED_WEIGHT, _BOLDNESS = 6, 200, 2.0
 # From above, ground is most of a frame and comes in many kinds, so what is unlike the labels is
 # likely ground. Unlabelled patches start as such, with this share of the canopy labels' weight.
 _LIKELY_GROUND = {"aerial": 0.05, "side": 0.0}
+_SETTLED = 0.02
 _SUREST = 4.0
 _COLOUR_NOISE = 1e-3  # a variance, of levels from 0 to 1
 
@@ -31,18 +35,15 @@ class Probe:
         canopy, background = features.pooled(classes).T
         self.cover = (canopy + background) * (canopy + background > _LEAST_COVER)
         self.has_both_classes = bool(min(canopy.max(), background.max()) > _LEAST_COVER)
-        weights = np.concatenate(
-            [
-                grid.ravel() * _FRAME_WEIGHT / max(grid.sum(), _FRAME_WEIGHT)
-                for grid in features.by_frame(self.cover)
-            ]
-        )
+        sizes = np.diff(features.starts)
+        covers = np.add.reduceat(self.cover, features.starts[:-1])
+        self._is_barely_labelled = (covers < _BARELY * covers.max()).repeat(sizes)
+        weights = self.cover * _patch_weights(covers).repeat(sizes)
         self.labelled = chosen = sample(np.flatnonzero(weights), _MOST_LABELLED)
         self._weights = weights[chosen] * np.count_nonzero(weights) / max(1, len(chosen))
         self._targets = canopy[chosen] / self.cover[chosen]
         self._rows = np.hstack([features.patches, np.ones((len(weights), 1), np.float32)])
-        start = np.zeros(self._rows.shape[1], np.float32)
-        self._rule = _logistic(self._rows[chosen], self._targets, self._weights, start)
+        self._rule = _logistic(self._rows[chosen], self._targets, self._weights)
         self.chances = sigmoid(self._rows @ self._rule)  # of canopy, by patch, from labels alone
 
     def log_odds(self, view: View) -> list[Array]:
@@ -69,25 +70,55 @@ class Probe:
 
         ground = np.zeros(len(others), np.float32)
         rule = refit(self._rule, ground, likely_ground * (self._weights @ self._targets))
+        is_far = sample(self._is_barely_labelled, _MOST_UNLABELLED)
+        log_odds = np.where(is_far, others @ self._carried_rule(), others @ rule)
         for _ in range(_ROUNDS):
-            guesses = sigmoid(_BOLDNESS * (others @ rule))
-            rule = refit(rule, guesses, min(self._weights.sum(), _UNLABELLED_WEIGHT))
+            weight = min(self._weights.sum(), _UNLABELLED_WEIGHT)
+            rule = refit(rule, sigmoid(_BOLDNESS * log_odds), weight)
+            log_odds = others @ rule
         return rule
+
+    def _carried_rule(self) -> Array:
+        """For frames of another day. Spring leaves are few and yellow, and June's many and green,
+        so it trusts neither colour nor the share of canopy.
+        """
+        rows = self._rows[self.labelled]
+        rows[:, MEANINGS:-1] = 0
+        canopy, background = (self._weights * one for one in (self._targets, 1 - self._targets))
+        canopy, background = canopy / canopy.sum(), background / background.sum()
+        weights = _CARRIED_WEIGHT * self._weights.sum() * (canopy + background) / 2
+        return _logistic(rows, canopy / (canopy + background), weights)
 
 
 def sigmoid(log_odds: Array) -> Array:
     return np.asarray(0.5 + 0.5 * np.tanh(log_odds / 2))
 
 
-def _logistic(rows: Array, targets: Array, weights: Array, rule: Array) -> Array:
+def _patch_weights(covers: Array) -> Array:
+    """For each frame, from how many of its patches are labelled."""
+    says = np.minimum(covers, _FRAME_WEIGHT)
+    says = np.maximum(says, _LEAST_SAY * says.max())
+    return np.asarray(np.minimum(says / np.maximum(covers, _LEAST_COVER), _HEAVIEST_PATCH))
+
+
+def _logistic(rows: Array, targets: Array, weights: Array, start: Array | None = None) -> Array:
     """Newton's method. scikit-learn's takes no shares as targets."""
+
+    def loss(rule: Array) -> float:
+        log_odds = rows @ rule
+        misfit = np.logaddexp(0, log_odds) - targets * log_odds
+        return float(weights @ misfit + rule @ rule / _PRIOR_VARIANCE / 2)
+
+    rule = np.zeros(rows.shape[1], np.float32) if start is None else start
     prior = np.eye(len(rule), dtype=np.float32) / _PRIOR_VARIANCE
-    for _ in range(20):
-        chances = sigmoid(rows @ rule)
+    for _ in range(30):
+        chances, before = sigmoid(rows @ rule), loss(rule)
         bend = (rows.T * (weights * chances * (1 - chances))) @ rows + prior
         step = np.linalg.solve(bend, rows.T @ (weights * (targets - chances)) - prior @ rule)
+        while np.abs(step).max() > _SETTLED and loss(rule + step) > before:
+            step /= 2  # from a sure but wrong start, a whole step overshoots
         rule = rule + step
-        if np.abs(step).max() < 0.02:
+        if np.abs(step).max() <= _SETTLED:
             break
     return rule
 
