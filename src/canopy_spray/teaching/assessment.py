@@ -10,7 +10,7 @@ import numpy as np
 from canopy_spray.base.arrays import Array
 from canopy_spray.segmentation.base import LabelledFrame, Segmenter
 from canopy_spray.teaching.lesson import Lesson
-from canopy_spray.teaching.teacher.probe import sigmoid
+from canopy_spray.teaching.teacher.logistic import sigmoid
 from canopy_spray.teaching.teacher.teacher import Opinion
 from canopy_spray.teaching.training import score_held_out, thin_classes
 

@@ -15,7 +15,7 @@ from canopy_spray.teaching.labelling.painting import Sheet, StaleError, digest
 from canopy_spray.teaching.learning import Learnt, learn
 from canopy_spray.teaching.lesson import Earlier, Lesson
 from canopy_spray.teaching.spreading import spoilt_frames, spoilt_notice
-from canopy_spray.teaching.teacher.probe import sigmoid
+from canopy_spray.teaching.teacher.logistic import sigmoid
 from canopy_spray.teaching.teacher.teacher import Teacher
 from canopy_spray.teaching.teacher.tokens import CACHE
 

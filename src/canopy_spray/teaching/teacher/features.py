@@ -38,6 +38,13 @@ class Features:
             for part, grid in zip(parts, self.grids, strict=True)
         ]
 
+    def pixel_rows(self, place: int, chosen: Array) -> Array:
+        """Rows like those of `patches`, for some pixels of one frame, by their flat index."""
+        looks = self.pixels[place]
+        grid = np.ascontiguousarray(self.by_frame(self.patches)[place][..., :MEANINGS])
+        meanings = cv2.resize(grid, looks.shape[1::-1])
+        return np.hstack([_rows(meanings)[chosen], _rows(looks)[chosen]])
+
     def pooled(self, pictures: Sequence[Array]) -> Array:
         """A picture of each frame, of any size and channels, as its mean in each patch."""
         means = [
