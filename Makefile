@@ -1,7 +1,8 @@
 PYTHON ?= python3
+OLDEST_PYTHON ?= python3.10
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench docs
+.PHONY: setup demo test test-oldest lint bench docs
 
 setup: .venv/.ready
 
@@ -30,6 +31,13 @@ lint: setup
 
 test: lint
 	$(BIN)/pytest --numprocesses 2
+
+# The tests that need no ROS, on the Python and libraries of ROS 2 Humble.
+test-oldest:
+	$(OLDEST_PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/pip install --quiet --constraint .ci/oldest.txt --editable '.[mavlink,test]' \
+		pytest-xdist hypothesis psutil lupa
+	.venv-oldest/bin/pytest --numprocesses 2 --ignore test/teaching/test_label_page.py
 
 bench: setup
 	$(BIN)/python benchmarks/everything.py

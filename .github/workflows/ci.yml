@@ -12,10 +12,11 @@ jobs:
   test:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
-    # As root on Debian, .ci/run can install Chromium for the browser tests.
-    container:
-      image: python:3.11-bookworm
-      options: --shm-size 2g
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: |
+            3.10
+            3.11
       - run: bash .ci/run

@@ -80,6 +80,13 @@ def test_the_first_small_tree_after_bare_ground_is_found():
     assert Counts.of(segmenter(frame.image), frame.mask).f1 > 85
 
 
+@pytest.mark.parametrize("radius", [0.04, 0.07])
+def test_a_lone_young_tree_is_found_whatever_the_luck_of_the_clustering(radius):
+    for seed in range(16):
+        frame = grove(seed, centres=[(0.3 + seed / 40, 0.5)], radius=radius)
+        assert Counts.of(OccK(view="aerial")(frame.image), frame.mask).f1 > 85, seed
+
+
 def test_an_unrelated_photo_does_not_depend_on_the_one_before():
     segmenter, photo = OccK(view="aerial"), grove(1, (60, 90, 80), (150, 180, 200)).image
     segmenter(grove().image)

@@ -19,6 +19,8 @@ def reduction(side_px: int, least_px: int | None) -> int:
 
 def shrink(image: Image, width: int, height: int) -> Image:
     """Resize with little aliasing. Halving is several times faster than a general INTER_AREA."""
+    if image.shape[:2] == (1, 1):  # OpenCV 4.5 cannot resize one coloured pixel
+        return image.repeat(height, axis=0).repeat(width, axis=1)
     while image.shape[1] > 2 * width and image.shape[0] > 2 * height:
         half = (image.shape[1] // 2, image.shape[0] // 2)
         image = cv2.resize(image, half, interpolation=cv2.INTER_LINEAR)

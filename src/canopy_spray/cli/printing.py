@@ -1,8 +1,10 @@
 """Tables, warnings and progress on the terminal."""
 
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from tqdm import tqdm
 
@@ -25,10 +27,19 @@ def warn(text: str) -> None:
 def progress_bar(unit: str) -> Iterator[Progress]:
     """It waits a moment before it shows, which keeps a refusal to its one line."""
     interval_s = 0.2 if sys.stderr.isatty() else 10
-    with tqdm(unit=unit, delay=0.5, leave=False, mininterval=interval_s) as bar:
+    shown_from_s = time.monotonic() + 0.5
+    bar: tqdm[Any] | None = None
+    with ExitStack() as stack:
 
         def progress(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
+            nonlocal bar
+            if bar is None and time.monotonic() > shown_from_s:  # Humble's tqdm has no `delay`
+                new = tqdm(
+                    total=total, initial=done, unit=unit, leave=False, mininterval=interval_s
+                )
+                bar = stack.enter_context(new)
+            if bar is not None:
+                bar.total = total
+                bar.update(done - bar.n)
 
         yield progress

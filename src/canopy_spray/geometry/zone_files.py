@@ -114,7 +114,7 @@ def _crs_name(crs: Any) -> str:
         return "EPSG:4326"
     if not re.fullmatch(r"(.*:.*)?\d+", name):  # PROJ would guess at anything else
         raise InputError(f"has a crs with no EPSG code ({json.dumps(crs)[:100]}); {_EXPORT}")
-    return name
+    return f"EPSG:{name}" if name.isdigit() else name
 
 
 @cache

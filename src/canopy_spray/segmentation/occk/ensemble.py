@@ -43,6 +43,17 @@ class Ensemble:
     centres: list[Array]  # a member each, the reference first; row i is cluster i in all of them
 
     @classmethod
+    def around(cls, points: Sequence[Array], count: int, is_rare: Array) -> "Ensemble":
+        """A start with one cluster for these few points, which a random start may pass over."""
+        groups = np.full(len(is_rare), count - 1)
+        with small_fits():
+            rest = KMeans(count - 1, n_init=1, max_iter=30, random_state=0)
+            groups[~is_rare] = rest.fit_predict(points[0][~is_rare])
+        shares = np.eye(count, dtype=points[0].dtype)[groups]
+        shares /= np.maximum(shares.sum(axis=0), 1)
+        return cls([shares.T @ feature for feature in points])
+
+    @classmethod
     def fit(cls, points: Sequence[Array], count: int, last: "Ensemble | None" = None) -> "Ensemble":
         """K-means on the first feature and Mini Batch K-means on the others.
 

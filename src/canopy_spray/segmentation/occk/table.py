@@ -7,9 +7,11 @@ from canopy_spray.base.arrays import Array, Image
 from canopy_spray.segmentation.occk.channels import ChannelChoice
 from canopy_spray.segmentation.occk.colour_spaces import features
 from canopy_spray.segmentation.occk.ensemble import Ensemble
+from canopy_spray.segmentation.occk.rule import leafiness
 from canopy_spray.segmentation.shadows import relight, shadow_curve
 
 _UNMET, _NEW = 255, 254
+_FEW_LEAVES = 0.0005, 0.05  # of a frame, such as one young tree on bare ground
 
 
 class ClusterTable:
@@ -22,9 +24,11 @@ class ClusterTable:
         """Fit on (n, 3) BGR pixels, starting from the `last` table's centres if there is one."""
         self._sets = choice.sets
         self._curve = shadow_curve(sample[None])
-        self._ensemble: Ensemble = Ensemble.fit(
-            self._features(sample), choice.clusters, last._ensemble if last else None
-        )
+        points, start = self._features(sample), last._ensemble if last else None
+        is_leafy = leafiness(sample) > 0.5
+        if not start and _FEW_LEAVES[0] < is_leafy.mean() < _FEW_LEAVES[1]:
+            start = Ensemble.around(points, choice.clusters, is_leafy)
+        self._ensemble: Ensemble = Ensemble.fit(points, choice.clusters, start)
         self._clusters = np.full(1 << 18, _UNMET, np.uint8)
 
     def vote(self, pixels: Array) -> Array:
