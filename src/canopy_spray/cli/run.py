@@ -27,5 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     if args.out:
         check_unused(args.out)
-    nodes = plan_nodes(args.config, args.model, args.out, args.sim_time)
+    nodes = plan_nodes(
+        args.config, args.model, args.out, args.sim_time, open_network=args.open_network
+    )
     return supervise(nodes, args.open_network)

@@ -15,7 +15,7 @@ from launch.actions import (
 from launch_ros.actions import Node
 from launch_ros.substitutions import ExecutableInPackage
 
-from canopy_spray.base.errors import InputError
+from canopy_spray.base.errors import BAD_INPUT_EXIT, InputError
 from canopy_spray.base.outputs import check_unused
 from canopy_spray.nodes.plan import plan_nodes
 from canopy_spray.nodes.transport import ros_environment
@@ -53,7 +53,8 @@ def _actions(context: Any, replay: bool) -> list[Any]:
         raise InputError("config is empty; give the sprayer's parameter file")
     if out:
         check_unused(out)
-    environment = ros_environment(given["open_network"].lower() == "true")
+    open_network = given["open_network"].lower() == "true"
+    environment = ros_environment(open_network)
     actions = [SetEnvironmentVariable(name, value) for name, value in environment.items()]
     namespace = given.get("ros_namespace") or "/"  # as PushRosNamespace leaves it
     actions += [
@@ -65,11 +66,19 @@ def _actions(context: Any, replay: bool) -> list[Any]:
             output="screen",
             respawn=not replay,  # a controller comes back disarmed
             respawn_delay=1.0,
+            on_exit=_stop_if_refused,
         )
-        for node in plan_nodes(config, model, out, sim_time=replay, namespace=namespace)
+        for node in plan_nodes(config, model, out, replay, namespace, open_network)
     ]
     if replay:
         command = [ExecutableInPackage("canopy-spray", _PACKAGE), "play"]
         bag = os.fspath(Path(given["bag"]).expanduser().resolve())
         actions.append(ExecuteProcess(cmd=[*command, bag], output="screen", on_exit=Shutdown()))
     return actions
+
+
+def _stop_if_refused(exited: Any, _context: Any) -> Any:
+    """Within the respawn delay, which a shutdown cuts short."""
+    if exited.returncode == BAD_INPUT_EXIT:
+        return Shutdown(reason=f"{exited.process_name} refused its input")
+    return None

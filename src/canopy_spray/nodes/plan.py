@@ -1,10 +1,12 @@
 """Which nodes a config asks for, and with what arguments. `run` and the launch files share it."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from canopy_spray.config import CONTROL, kind_of, load_config
+from canopy_spray.nodes.transport import check_middleware
 from canopy_spray.segmentation.methods import choose_segmenter
 from canopy_spray.spray.settings import ControlSettings
 
@@ -22,6 +24,7 @@ def plan_nodes(
     log: Path | None = None,
     sim_time: bool = False,
     namespace: str = "/",
+    open_network: bool = False,
 ) -> list[PlannedNode]:
     """Refuses now what a node would refuse. Under simulated time, no valve output starts.
 
@@ -35,8 +38,10 @@ def plan_nodes(
     planned = []
     for name in config.sections:
         kind = str(kind_of(name))
-        if sim_time and kind.endswith("_valves"):
-            continue
+        if kind.endswith("_valves"):
+            if sim_time:
+                continue
+            check_middleware(os.environ.get("RMW_IMPLEMENTATION", ""), open_network)
         values: dict[str, object] = {"use_sim_time": True} if sim_time else {}
         if name in config.cameras and model:
             values |= {"model": str(model.resolve()), "method": "", "channels": ""}

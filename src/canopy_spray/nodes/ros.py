@@ -14,7 +14,7 @@ import numpy as np
 
 from canopy_spray.base.errors import InputError, import_extra
 from canopy_spray.messages.writing import Messages
-from canopy_spray.nodes.transport import free_orphaned_segments, ros_environment
+from canopy_spray.nodes.transport import free_orphaned_segments, fresh_port, ros_environment
 
 
 @contextmanager
@@ -39,7 +39,8 @@ def ros_session(arguments: Sequence[str] = ()) -> Iterator[threading.Event]:
             "and write every number in a -p list with a decimal point"
         ) from error
     try:
-        yield stopping
+        with fresh_port():  # the profile is read when the first node is made
+            yield stopping
     finally:
         rclpy.shutdown()
         if not stopping.is_set():  # a second Ctrl-C must not spoil a clean exit
@@ -49,10 +50,10 @@ def ros_session(arguments: Sequence[str] = ()) -> Iterator[threading.Event]:
 
 @cache
 def message_class(type_name: str) -> Any:
-    """For a name such as "sensor_msgs/msg/Image"."""
-    package, _, name = type_name.split("/")
+    """For a name such as "sensor_msgs/msg/Image" or "std_srvs/srv/Trigger"."""
+    package, kind, name = type_name.split("/")
     try:
-        return getattr(import_module(f"{package}.msg"), name)
+        return getattr(import_module(f"{package}.{kind}"), name)
     except (ImportError, AttributeError) as error:
         raise InputError(f"{type_name} is not installed; install and source {package}") from error
 

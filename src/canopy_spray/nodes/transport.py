@@ -1,14 +1,23 @@
 """The environment that ROS traffic runs in: large images, and discovery on this computer only."""
 
 import os
+import random
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
+from xml.dom import minidom
+from xml.parsers.expat import ExpatError
+
+from canopy_spray.base.errors import InputError
 
 OPEN_NETWORK = "CANOPY_SPRAY_OPEN_NETWORK"
 SUPERVISOR_PID = "CANOPY_SPRAY_SUPERVISOR_PID"  # a node ends when that process does
 _SEGMENT_BYTES = 2**26  # as in the profiles
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+_KEEPING_TO_RANGE = ("rmw_fastrtps", "rmw_cyclonedds")
+_OWN_PORTS = range(33_001, 65_000, 2)  # above those of the usual domains; even ones are discovery's
 
 
 def free_orphaned_segments(folder: Path = Path("/dev/shm")) -> None:
@@ -18,21 +27,72 @@ def free_orphaned_segments(folder: Path = Path("/dev/shm")) -> None:
     """
     import fcntl
 
-    for lock in folder.glob("fastrtps_" + "[0-9a-f]" * 16 + "_el"):
+    for lock in (*folder.glob("fastrtps_*_el"), *folder.glob("fastdds_*_el")):
         segment = lock.with_name(lock.name.removesuffix("_el"))
+        port = segment.name.partition("_port")[2]
         with suppress(OSError), lock.open("rb") as file:
             status = segment.stat()
-            is_ours = status.st_size >= _SEGMENT_BYTES and status.st_uid == os.getuid()
-            if is_ours and time.time() - lock.stat().st_mtime > 5:  # past being set up
+            is_ours = (
+                int(port) in _OWN_PORTS if port.isdigit() else status.st_size >= _SEGMENT_BYTES
+            )
+            is_set_up = time.time() - lock.stat().st_mtime > 5
+            if is_ours and is_set_up and status.st_uid == os.getuid():
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 segment.unlink()
                 lock.unlink()
+                (folder / f"sem.{segment.name}_mutex").unlink(missing_ok=True)
+
+
+@contextmanager
+def fresh_port() -> Iterator[None]:
+    """Has Fast DDS take data on a port of this process's own, and not on the first free one.
+
+    A publisher holds on to the queue of a killed subscriber's port, and lets go only if the kill
+    fell while the subscriber was waiting or reading. Otherwise it feeds the dead queue for ever,
+    and whoever takes over that port's number hears nothing.
+    """
+    given = {name: os.environ[name] for name in _PROFILE_VARIABLES if os.environ.get(name)}
+    with ExitStack() as stack:
+        stack.callback(os.environ.update, given)
+        for name, path in given.items():
+            copy = stack.enter_context(NamedTemporaryFile(buffering=0, prefix="canopy-spray-"))
+            copy.write(_with_own_port(path))
+            os.environ[name] = copy.name
+        yield
+
+
+def _with_own_port(path: str) -> bytes:
+    try:
+        profile = minidom.parse(path)
+    except (OSError, ExpatError) as error:
+        raise InputError(f"cannot read the Fast DDS profile {path} ({error}); mend it") from error
+    domain = os.environ.get("ROS_DOMAIN_ID", "")
+    first_port = 7400 + 250 * int(domain if domain.isdigit() else 0)  # by the RTPS standard
+    ports = [port for port in _OWN_PORTS if port > first_port + 10]
+    for rtps in profile.getElementsByTagName("rtps") if ports else ():
+        if not any(child.nodeName == "port" for child in rtps.childNodes):
+            offset = f"<port><offsetd3>{random.choice(ports) - first_port}</offsetd3></port>"
+            rtps.appendChild(minidom.parseString(offset).getElementsByTagName("port")[0])
+    return profile.toxml(encoding="utf-8")
+
+
+def check_middleware(name: str, open_network: bool = False) -> None:
+    """Valves may not hang on middleware that ignores the discovery range, as rmw_zenoh does."""
+    if name and not (name.startswith(_KEEPING_TO_RANGE) or _is_open(open_network)):
+        raise InputError(
+            f"{name} may let other computers arm the sprayer, so no valve is driven; unset "
+            "RMW_IMPLEMENTATION, or secure the network and open it on purpose (docs/safety.md)"
+        )
+
+
+def _is_open(open_network: bool) -> bool:
+    return open_network or os.environ.get(OPEN_NETWORK) == "1"
 
 
 def ros_environment(open_network: bool = False) -> dict[str, str]:
     """The variables to set before ROS starts. A Fast DDS profile of the user's own is kept."""
     variables = {}
-    if open_network or os.environ.get(OPEN_NETWORK) == "1":
+    if _is_open(open_network):
         variables[OPEN_NETWORK] = "1"
         profile = "large_images_open.xml"
     else:

@@ -5,6 +5,7 @@ import time
 from typing import Any, TypeVar
 
 import numpy as np
+from rclpy.utilities import get_rmw_implementation_identifier
 from sensor_msgs.msg import JointState
 
 from canopy_spray.base.arrays import Array
@@ -12,6 +13,7 @@ from canopy_spray.base.errors import InputError
 from canopy_spray.messages.reading import stamp_s
 from canopy_spray.messages.writing import SIMULATED_FRAME
 from canopy_spray.nodes.base import ERROR, OK, WARN, SettingsNode, newest
+from canopy_spray.nodes.transport import check_middleware
 from canopy_spray.spray.settings import TICK_S
 from canopy_spray.valves.flow_gate import FlowCommand
 from canopy_spray.valves.levels import Levels
@@ -28,6 +30,7 @@ class ValveOutput(SettingsNode[Output]):
         """Take hold of the hardware, and send it nothing yet."""
         if self.is_simulated:
             raise InputError("valves never run on simulated time; remove use_sim_time or this node")
+        check_middleware(get_rmw_implementation_identifier())
 
     def poll(self, steady_s: float) -> None:
         """Runs every tick."""
