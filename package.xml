@@ -16,6 +16,7 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
@@ -24,10 +25,12 @@
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-pymavlink-pip</exec_depend>
   <exec_depend>python3-pyproj</exec_depend>
   <exec_depend>python3-rasterio</exec_depend>
   <exec_depend>python3-ruamel.yaml</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-serial</exec_depend>
   <exec_depend>python3-shapely</exec_depend>
   <exec_depend>python3-sklearn</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>

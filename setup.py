@@ -37,7 +37,7 @@ LIBRARIES = [
     "huggingface_hub",
     "safetensors",
 ]
-BAGS = ["rosbags>=0.11,<0.12", "mcap>=1.2,<2", "lz4", "zstandard"]
+BAGS = ["rosbags>=0.11,<0.12", "mcap>=1.2,<2", "lz4", "zstandard", "av>=12"]
 ROS_WHEELS = [
     "ros-jazzy-rclpy[fastrtps]",
     *(f"ros-jazzy-{kind}-msgs" for kind in ("sensor", "nav", "diagnostic", "visualization")),
@@ -67,7 +67,8 @@ setup(
         ("share/ament_index/resource_index/packages", [f"src/resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
         (f"share/{PACKAGE}/launch", glob("launch/*.launch.py")),
-        (f"share/{PACKAGE}/config", glob("config/*.yaml")),
+        (f"share/{PACKAGE}/config", glob("config/*.*")),
+        (f"share/{PACKAGE}/config/drivers", glob("config/drivers/*.yaml")),
     ],
     install_requires=LIBRARIES + BAGS,
     extras_require={

@@ -4,7 +4,7 @@
 
 /**/vehicle_odometry:
   ros__parameters:
-    preset: dji
+    preset: dji                         # give psdk_ros2 drivers/psdk_ros2.yaml
     fix_error_m: 1.0                    # 0.05 with RTK
 
 /**/aerial_canopy:

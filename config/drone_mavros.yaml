@@ -4,8 +4,7 @@
 
 /**/vehicle_odometry:
   ros__parameters:
-    preset: mavros
-    # topics: {range: /mavros/hrlv_ez4_pub}  # PX4's distance sensor; ArduPilot's is found
+    preset: mavros                      # on PX4, give MAVROS drivers/mavros_px4_plugins.yaml
 
 /**/aerial_canopy:
   ros__parameters:

@@ -149,20 +149,22 @@ class Rig:
         request = request or Trigger.Request()
         kind = SetBool if isinstance(request, SetBool.Request) else Trigger
         client = self.node.create_client(kind, f"spray/{name}")
-        for _ in range(15):  # a restarted server may not yet have found the client
-            assert client.wait_for_service(20)
-            sent_s, call = time.monotonic(), client.call_async(request)
-            while not call.done() and time.monotonic() < sent_s + 2:
-                time.sleep(0.005)
-            if call.done():
-                return call.result(), sent_s
-        raise AssertionError(f"spray/{name} does not answer")
+        assert client.wait_for_service(20)
+        sent_s, call = time.monotonic(), client.call_async(request)
+        wait_until(call.done, 10, lambda: f"for spray/{name}")
+        self.node.destroy_client(client)
+        return call.result(), sent_s
 
     def spray(self):
         """Arm, and wait until the valve over the hedge is open."""
         self.silent, self.picture = set(), None
         assert self.call("arm", SetBool.Request(data=True))[0].success
-        self.peer.wait_for(OPEN)
+        try:
+            self.peer.wait_for(OPEN)
+        except AssertionError as error:
+            latest = {one.status[0].name: one.status[0] for one in self.heard["/diagnostics"][-40:]}
+            said = {name: status.message for name, status in latest.items()}
+            raise AssertionError(f"no spray; the nodes say {said}") from error
 
     def process(self, name, other_than=None):
         def find():

@@ -110,24 +110,15 @@ def signal_node(rig, name, number):
     if number != signal.SIGSTOP:
         rig.process(name, other_than=process)
         if name == "spray_control":
-            rig.health(name, "disarmed")
+            wait_until(lambda: "still being read" not in rig.health(name, "disarmed").message)
     return sent_s, closed_s
-
-
-class DeafAfterKillError(AssertionError):
-    """Rarely, a node that replaces a killed one gets no messages. The valves stay closed."""
 
 
 def a_signalled_node_closes_the_valves(rig, name):
     rig.spray()
     for number in (signal.SIGSTOP, signal.SIGKILL, signal.SIGINT, signal.SIGTERM):
         signal_node(rig, name, number)
-        try:
-            rig.spray()
-        except AssertionError as error:
-            if number == signal.SIGKILL:
-                raise DeafAfterKillError(name) from error
-            raise
+        rig.spray()
 
 
 def the_log_outlives_the_controller(rig):

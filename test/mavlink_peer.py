@@ -19,7 +19,7 @@ import time
 
 import pytest
 
-from canopy_spray.valves.ardupilot import script_text
+from canopy_spray.valves.ardupilot import script_command, script_text
 
 mavlink = pytest.importorskip("pymavlink.dialects.v20.common", reason="pymavlink is not installed")
 lua53 = pytest.importorskip("lupa.lua53", reason="lupa is not installed")
@@ -30,11 +30,14 @@ local board = ...
 local function method(call) return function(_, ...) return call(...) end end
 millis = function() return { toint = function() return board.millis() end } end
 param = { get = method(board.get_parameter) }
-gcs = { send_named_float = method(board.send_named_float) }
 mavlink = {
   init = method(board.init_queue),
   register_rx_msgid = method(board.register),
-  receive_chan = method(board.next_message),
+  receive_chan = function()
+    local message = board.next_message()
+    if message then return message, 2 end
+  end,
+  send_chan = method(board.send_on),
 }
 SRV_Channels = {
   set_output_scaled = method(board.set_scaled),
@@ -104,9 +107,7 @@ class FakeArduPilot(FakeAutopilot):
         calls = {
             b"millis": self.millis,
             b"get_parameter": lambda name: self.parameters.get(name.decode()),
-            b"send_named_float": lambda name, value: self.mav.named_value_float_send(
-                self.millis() % 2**32, name, value
-            ),
+            b"send_on": self._send_on,
             b"init_queue": lambda length, _: setattr(self, "_queue_length", length),
             b"register": self._registered.add,
             b"next_message": lambda: self._queue.pop(0) if self._queue else None,
@@ -115,6 +116,12 @@ class FakeArduPilot(FakeAutopilot):
         }
         self.lua.execute(BINDINGS, self.lua.table_from(calls))
         self.update, _ = self.lua.execute(script_text().encode())
+
+    def _send_on(self, channel, message_id, payload):
+        """The port is private, so there is no `gcs` to broadcast with."""
+        assert (channel, message_id) == (2, mavlink.MAVLINK_MSG_ID_NAMED_VALUE_FLOAT)
+        boot_ms, value, name = struct.unpack("<If10s", payload)
+        self.mav.named_value_float_send(boot_ms, name.rstrip(b"\0"), value)
 
     def kill_script(self):
         self.update = None
@@ -127,8 +134,8 @@ class FakeArduPilot(FakeAutopilot):
 
     def handle(self, message):
         if message.get_msgId() in self._registered and len(self._queue) < self._queue_length:
-            self.commands += 1
             payload = bytes(message.get_msgbuf()[10:-2])
+            self.commands += message.payload_length > len(script_command(0, 0, {}))
             self._queue.append(bytes(self._header_bytes) + payload.ljust(264, b"\0"))
 
     def _set_scaled(self, function, value):

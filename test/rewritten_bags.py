@@ -1,12 +1,18 @@
 """A simulated job as other vehicles would have recorded it."""
 
+from fractions import Fraction
+
+import av
+import numpy as np
 import yaml
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from canopy_spray.geometry.rotations import to_quaternion
 from canopy_spray.messages import reading
-from canopy_spray.recordings.bags.messages import message_type
+from canopy_spray.recordings.bags.messages import MESSAGES, message_type
+from canopy_spray.recordings.bags.video_topics import VIDEO_TYPES
+from canopy_spray.recordings.image_messages import decode_image
 from canopy_spray.recordings.recording import open_recording
 
 FRAMES = "/camera/image_raw/compressed"
@@ -15,6 +21,7 @@ FRAMES = "/camera/image_raw/compressed"
 OTHERS_TYPES = {
     "mavros_msgs/msg/State": "bool connected\nstring mode\nuint8 system_status",
     "psdk_interfaces/msg/DisplayMode": "uint8 display_mode",
+    **VIDEO_TYPES,
 }
 
 
@@ -78,3 +85,47 @@ def as_dji(topic, message):
 
 def as_gnss(topic, message):
     return [] if topic == "/odom" else [("/gnss/fix" if topic == "/fix" else topic, message)]
+
+
+def link(header, parent, child, position_m, rotation):
+    pose = (
+        MESSAGES.geometry("Vector3", position_m),
+        MESSAGES.geometry("Quaternion", to_quaternion(rotation)),
+    )
+    return message_type("geometry_msgs/msg/TransformStamped")(
+        MESSAGES.header(header.stamp, parent),
+        child,
+        message_type("geometry_msgs/msg/Transform")(*pose),
+    )
+
+
+class AsVideo:
+    """Frames through a real encoder. The packets numbered in `lost` are left out."""
+
+    def __init__(self, encoder, kind, options=(), lost=()):
+        self._encoder, self._kind, self._options, self._lost = encoder, kind, dict(options), lost
+        self._context, self._headers, self._packets = None, [], 0
+
+    def __call__(self, topic, message):
+        if topic != FRAMES:
+            return [(topic, message)]
+        frame = av.VideoFrame.from_ndarray(decode_image(message), format="bgr24")
+        if not self._context:
+            self._context = context = av.CodecContext.create(self._encoder, "w")
+            context.width, context.height, context.pix_fmt = frame.width, frame.height, "yuv420p"
+            context.time_base, context.gop_size = Fraction(1, 10), 10
+            context.options = {"crf": "14", "tune": "zerolatency", "preset": "fast"} | self._options
+        frame.pts = len(self._headers)
+        self._headers.append(message.header)
+        packets = list(enumerate(self._context.encode(frame), self._packets))
+        self._packets += len(packets)
+        return [self._message(packet) for number, packet in packets if number not in self._lost]
+
+    def _message(self, packet):
+        header, data = self._headers[packet.pts], np.frombuffer(bytes(packet), np.uint8)
+        if self._kind == "foxglove":
+            fields = header.stamp, header.frame_id, data, self._encoder.replace("libx", "h")
+            return "/camera/image_raw/foxglove", ("foxglove_msgs/msg/CompressedVideo", *fields)
+        size = self._context.width, self._context.height
+        fields = header, *size, self._encoder, packet.pts, int(packet.is_keyframe), False, data
+        return "/camera/image_raw/ffmpeg", ("ffmpeg_image_transport_msgs/msg/FFMPEGPacket", *fields)

@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 import canopy_spray
+from canopy_spray.messages.control import ControlListener
 from canopy_spray.simulation.files import simulate
 from canopy_spray.simulation.scenario import make_scenario
+from canopy_spray.vehicles.presets import PRESETS, ThroughPreset
 
 ROOT = Path(__file__).parents[1]
 
@@ -44,3 +46,18 @@ def test_the_readmes_config_is_enough(tmp_path):
     (tmp_path / "sprayer.yaml").write_text(examples("README.md", "yaml"))
     config = canopy_spray.load_config(tmp_path / "sprayer.yaml")
     assert config.controller().curve.max_flow_l_min.tolist() == [8, 8]
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_each_presets_recording_line_has_all_its_topics(preset):
+    line = examples("docs/vehicles.md", "bash").partition(f"# {preset}\n")[2].partition("#")[0]
+    words = subprocess.run(["bash", "-c", f"echo {line}"], capture_output=True, text=True).stdout
+    name = "ground_gnss" if preset == "gnss" else f"drone_{preset}"
+    config = canopy_spray.load_config(ROOT / f"config/{name}.yaml")
+    inputs = ThroughPreset(ControlListener(config.controller()).inputs(), config.vehicle).inputs
+    wanted = {
+        "/" + one.topic.lstrip("/")
+        for one in inputs
+        if not re.search("switch|heading|imu", one.parameter)
+    }
+    assert wanted and wanted <= set(words.split())

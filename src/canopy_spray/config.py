@@ -4,7 +4,7 @@ others'.
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -15,6 +15,8 @@ from canopy_spray.base.errors import InputError, suggest
 from canopy_spray.base.parameter_file import EVERY_NODE, applies_in, node_of, read_sections
 from canopy_spray.base.parameters import Settings, build, declarations
 from canopy_spray.canopy.settings import AerialSettings, CameraSettings, SideSettings
+from canopy_spray.messages.mounts import mounted
+from canopy_spray.messages.transforms import Transforms
 from canopy_spray.pruning.settings import BoardSettings
 from canopy_spray.spray.controller import Controller
 from canopy_spray.spray.nozzles.shared_pump import SharedPump
@@ -65,6 +67,16 @@ class Config:
         if not found:
             raise InputError(f"{self.source} has no /**/{CONTROL} section; add one")
         return found[0]
+
+    def with_mounts(self, transforms: Callable[[], Transforms]) -> "Config":
+        """The transforms are asked for only if a camera's mount is left to them."""
+        if all(one.camera.is_known for one in self.cameras.values()):
+            return self
+        tree = transforms()
+        cameras = {name: mounted(one, tree) for name, one in self.cameras.items()}
+        config = replace(self, sections=self.sections | cameras)
+        _check_together(config)
+        return config
 
     def controller(self) -> Controller:
         """It knows of a shared pump, since that limits what each section can get."""
@@ -221,7 +233,7 @@ def _control_defaults(built: Config) -> Values:
 
 def _check_topic_names(values: Values) -> None:
     for key, value in values.items():
-        if key.startswith("topics.") or key.endswith("topic"):
+        if key.startswith("topics.") or key.endswith(("topic", "topics")):
             for name in value if isinstance(value, list) else [value]:
                 if name and not _TOPIC_NAME.fullmatch(name.rstrip("/" * key.endswith("prefix"))):
                     raise InputError(f"{key} is {name!r}; a topic takes letters, digits, _ and /")
@@ -230,6 +242,8 @@ def _check_topic_names(values: Values) -> None:
 def _aim(camera: CameraSettings) -> str:
     if camera.view == "aerial":
         return "down"
+    if not camera.camera.rpy_deg:
+        return "sideways"  # TF will tell
     return "left" if camera.camera.rotation[1, 0] > 0 else "right"
 
 
@@ -244,8 +258,11 @@ def _check_together(config: Config) -> None:
     if not config.of_type(ControlSettings):
         return
     control = config.control
+    if control.meter.topic.lstrip("/") == f"{control.topics.output}/flow".lstrip("/"):
+        raise InputError("meter.topic is the controller's own command; name the meter's topic")
     own_cells = set(control.topics.cells) == {camera.topics.cells for camera in cameras}
-    blind = set(control.nozzles.aim) - set(map(_aim, cameras))
+    aims = set(map(_aim, cameras))
+    blind = set(control.nozzles.aim) - aims - ({"left", "right"} if "sideways" in aims else set())
     if own_cells and blind and control.dose.model != "constant":
         raise InputError(
             f"nozzles aim {min(blind)}, where no camera looks; check nozzles.aim and camera.rpy_deg"

@@ -185,15 +185,29 @@ def test_discovery_stays_on_this_computer_unless_it_is_opened(monkeypatch):
     assert not {"ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"} & set(ros_environment(True))
 
 
-def test_only_a_dead_nodes_shared_memory_is_freed(tmp_path):
-    dead, alive = (tmp_path / f"fastrtps_{digit * 16}" for digit in "ab")
-    for segment in (dead, alive):
+@pytest.mark.parametrize(
+    "name", ["fastrtps_00000000000000a", "fastdds_00000000000000a", "fastdds_port4000"]
+)
+def test_only_a_dead_nodes_shared_memory_is_freed(tmp_path, name):
+    dead, alive, a_drivers = (
+        tmp_path / one for one in (f"{name}1", f"{name}3", "fastdds_port7411")
+    )
+    for segment in (dead, alive, a_drivers):
         segment.touch(), os.truncate(segment, 2**26)
         Path(f"{segment}_el").touch(), os.utime(f"{segment}_el", (0, 0))
     with Path(f"{alive}_el").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         free_orphaned_segments(tmp_path)
-    assert (dead.exists(), alive.exists()) == (False, True)
+    assert (dead.exists(), alive.exists(), a_drivers.exists()) == (False, True, True)
+
+
+def test_no_valve_is_driven_over_zenoh_until_the_network_is_opened(load, tmp_path, monkeypatch):
+    monkeypatch.setenv("RMW_IMPLEMENTATION", "rmw_zenoh_cpp")
+    load(CLEAN + PUMP)
+    with pytest.raises(InputError, match="rmw_zenoh_cpp may let other computers arm"):
+        plan_nodes(tmp_path / "config.yaml")
+    assert len(plan_nodes(tmp_path / "config.yaml", open_network=True)) == 3
+    assert len(plan_nodes(tmp_path / "config.yaml", sim_time=True)) == 2
 
 
 def test_the_parameter_page_is_up_to_date():

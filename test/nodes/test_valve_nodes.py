@@ -14,7 +14,12 @@ from mavlink_peer import FakeArduPilot, FakePx4, MavlinkPeer, wait_until
 
 OPEN, CLOSED = {9: 2000, 10: 1500}, {9: 1000, 10: 1000}
 ARDUPILOT = {"autopilot": "ardupilot", "outputs": ["a", "b"], "channels": [9, 10]}
-ROS2_CONTROL = {"outputs": ["a", "b"], "command_topic": "boom/commands", "hardware_timeout_s": 0.4}
+ROS2_CONTROL = {
+    "outputs": ["a", "b"],
+    "command_topic": "boom/commands",
+    "hardware_timeout_s": 0.4,
+    "manager": "",
+}
 PATIENT = {"timeout_s": 0.5}  # for a busy machine
 
 
@@ -169,6 +174,13 @@ def test_ros2_control_idles_from_the_start_follows_and_ends_closed(neighbour, st
     node.send_signal(signal.SIGINT)
     assert node.wait(30) == 0
     neighbour.wait_for([-1, -1])
+
+
+def test_a_subscriber_that_no_manager_vouches_for_is_not_ready(neighbour, start):
+    start({key: value for key, value in ROS2_CONTROL.items() if key != "manager"})
+    neighbour.control([1.0, 0.5])
+    neighbour.wait_for([1.0, 0.5])
+    assert "set manager" in neighbour.wait_for_health("controller_manager").message
 
 
 def test_a_shared_pump_reports_under_dosing_and_its_keep_alive_ends_with_it(neighbour, start):

@@ -8,9 +8,11 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+import yaml
 
 from canopy_spray.cli.main import main
 from canopy_spray.config import load_config
+from canopy_spray.geometry import rotations
 from canopy_spray.joblog.flow_log import read_log
 from canopy_spray.messages import reading
 from canopy_spray.recordings.bags.messages import message_type
@@ -21,7 +23,8 @@ from canopy_spray.replay.results import replay_recording
 from canopy_spray.simulation.files import simulate
 from canopy_spray.simulation.scenario import make_scenario
 from canopy_spray.simulation.truth import score_log
-from rewritten_bags import FRAMES, as_dji, as_gnss, as_mavros, configured, rewrite
+from canopy_spray.teaching.picking import pick_frames
+from rewritten_bags import FRAMES, AsVideo, as_dji, as_gnss, as_mavros, configured, link, rewrite
 
 
 def replayed(vehicle, folder):
@@ -216,3 +219,94 @@ def test_a_replay_in_a_pool_of_the_callers_own_gives_the_same_bytes(flight, tmp_
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         pool.apply(replay_recording, (job.bag, load_config(job.config), tmp_path / "out"))
     assert (tmp_path / "out/flow.csv").read_bytes() == (out / "flow.csv").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "video", [("libx264", "foxglove"), ("libx265", "ffmpeg", {"x265-params": "log-level=none"})]
+)
+def test_a_bag_of_video_replays_and_is_labelled_as_one_of_pictures(
+    flight, command, tmp_path, video
+):
+    job, out = flight
+    bag = rewrite(job.bag, tmp_path / "bag", AsVideo(*video))
+    command("replay", bag, "--config", job.config, "--out", tmp_path / "out")
+    assert agreement(out, tmp_path / "out") > 0.9
+    pick_frames(bag, tmp_path / "frames", 3)
+    assert len(list((tmp_path / "frames").iterdir())) == 3
+
+
+@pytest.mark.parametrize(
+    ("changes", "first"), [({"lost": range(3)}, 10), ({"options": {"tune": "film", "bf": "2"}}, 0)]
+)
+def test_each_frame_of_a_video_keeps_its_own_stamp_and_colours(flight, tmp_path, changes, first):
+    """Where recording starts between key frames, and where frames are sent out of order."""
+
+    def frames(path, topic):
+        with open_recording(path) as bag:
+            return {reading.stamp_s(one): decode_image(one) for *_, one in bag.messages([topic])}
+
+    bag = rewrite(flight[0].bag, tmp_path / "bag", AsVideo("libx264", "ffmpeg", **changes))
+    given, decoded = frames(flight[0].bag, FRAMES), frames(bag, "/camera/image_raw/ffmpeg")
+    assert len(decoded) > 10 and [*decoded] == [*given][first : first + len(decoded)]
+    assert max(cv2.absdiff(given[at], image).mean() for at, image in decoded.items()) < 5
+
+
+def as_pose(topic, message):
+    if topic != "/odom":
+        return [(topic, message)]
+    pose = message_type("geometry_msgs/msg/PoseStamped")(message.header, message.pose.pose)
+    return [("/slam/pose", pose), ("/goal_pose", pose)]
+
+
+def as_tf(topic, message):
+    if topic != "/odom":
+        return [(topic, message)]
+    pose, header, below_m = reading.read_pose(message), message.header, np.array([0, 0, 0.3])
+    foot_m = pose.position_m - pose.rotation @ below_m
+    links = {
+        "/tf_static": [link(header, "base_footprint", "base_link", below_m, np.eye(3))],
+        "/tf": [
+            link(header, "map", "odom", [500, 0, 9], np.eye(3)),
+            link(header, "odom", "base_footprint", foot_m, pose.rotation),
+        ],
+    }
+    return [(name, ("tf2_msgs/msg/TFMessage", one)) for name, one in links.items()]
+
+
+@pytest.mark.parametrize("change", [as_pose, as_tf])
+def test_poses_without_a_twist_stand_in_for_odometry(flight, command, tmp_path, change):
+    job, out = flight
+    bag = rewrite(job.bag, tmp_path / "bag", change)
+    command("replay", bag, "--config", job.config, "--out", tmp_path / "out")
+    assert agreement(out, tmp_path / "out") > 0.95
+
+
+@pytest.mark.parametrize("which", ["flight", "drive"])
+@pytest.mark.parametrize("frame", ["{}_link", "{}_optical_frame"])
+def test_mounts_come_from_tf_static(which, frame, request, command, refusal, tmp_path):
+    job, out = request.getfixturevalue(which)
+    sections, mounts = yaml.safe_load(job.config.read_text()), {}
+    for name in load_config(job.config).cameras:
+        camera = sections[f"/**/{name}"]["ros__parameters"]["camera"]
+        mounts[name] = camera.pop("position_m"), rotations.from_rpy_deg(camera.pop("rpy_deg"))
+        camera["frame"] = frame.format(name)
+    (tmp_path / "tf.yaml").write_text(yaml.safe_dump(sections))
+    optical = rotations.from_rpy_deg([-90, 0, -90])
+
+    def with_mounts(topic, message):
+        links = []
+        while topic == "/odom" and mounts:
+            name, mount = mounts.popitem()
+            links.append(link(message.header, "base_link", f"{name}_link", *mount))
+            links.append(
+                link(message.header, f"{name}_link", f"{name}_optical_frame", [0, 0, 0], optical)
+            )
+        return [
+            (topic, message),
+            *[("/tf_static", ("tf2_msgs/msg/TFMessage", links))] * bool(links),
+        ]
+
+    words = ["--config", tmp_path / "tf.yaml", "--model", job.model, "--out", tmp_path / "out"]
+    assert "/tf_static does not link base_link to" in refusal("replay", job.bag, *words)
+    command("replay", rewrite(job.bag, tmp_path / "bag", with_mounts), *words)
+    assert agreement(out, tmp_path / "out") > 0.99

@@ -18,7 +18,7 @@ from canopy_spray.simulation.files import simulate
 from canopy_spray.simulation.route import STEP_S
 from canopy_spray.simulation.scenario import START_S, make_scenario
 from canopy_spray.simulation.sensors import SITE
-from canopy_spray.vehicles.presets import through_preset
+from canopy_spray.vehicles.presets import ThroughPreset
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,7 @@ def errors_m(job, imu_topic):
     vehicle = load_config(job.config, {"vehicle_odometry": {"topics.imu": imu_topic}}).vehicle
     with open_recording(job.bag) as bag:
         assert "/odom" not in bag.topics
-        list(Feed(bag, through_preset(wanted, vehicle)))
+        list(Feed(bag, ThroughPreset(wanted, vehicle).inputs))
     origin_m = SITE.to_metres(fixes[0].latitude_deg, fixes[0].longitude_deg)
     steps = [round((pose.stamp_s - START_S) / STEP_S) for pose in poses]
     true_m = job.scenario.route.position_m[steps] @ (1, 1j, 0)

@@ -1,11 +1,20 @@
 """The one error that users are meant to see."""
 
+import sys
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
 BAD_INPUT_EXIT = 2  # of a node; starting it again would not help
+_ON_PYPI = {
+    "shapefile": "pyshp",
+    "sklearn": "scikit-learn",
+    "PIL": "Pillow",
+    "yaml": "PyYAML",
+    "ruamel": "ruamel.yaml",
+    "cv2": "opencv-python-headless",
+}
 
 
 class InputError(ValueError):
@@ -28,8 +37,15 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ImportError as error:
         raise InputError(
             f"cannot load {module} ({error}); in the project's folder, run: "
-            f'pip install ".[{extra}]"'
+            f'{sys.executable} -m pip install ".[{extra}]"'
         ) from error
+
+
+def missing_library(error: ModuleNotFoundError) -> str:
+    """With the Python that lacks it, since colcon's nodes do not look in a virtual environment."""
+    module = (error.name or "").partition(".")[0]
+    name = _ON_PYPI.get(module, module)
+    return f"{name} is not installed; run: {sys.executable} -m pip install {name}"
 
 
 def check_size(path: Path, max_bytes: int, fix: str) -> None:

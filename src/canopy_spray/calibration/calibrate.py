@@ -18,6 +18,7 @@ from canopy_spray.calibration.rig import Rig
 from canopy_spray.calibration.scene import FURTHEST_ROW_M, LEAST_LEVELS, Sight, levels_m, sights
 from canopy_spray.config import Config
 from canopy_spray.recordings.dji.flight import FlightOptions
+from canopy_spray.recordings.poses import static_transforms
 from canopy_spray.recordings.recording import open_recording
 
 _SHOWN = np.array([0.45, 0.45, 0.45, 0.01])  # standard errors, in degrees and seconds
@@ -76,6 +77,7 @@ def calibrate(
     if not config.cameras:
         raise InputError(f"{config.source} has no camera; add /**/aerial_canopy or /**/side_canopy")
     with open_recording(recording, flight) as opened, threadpool_limits(1):
+        config = config.with_mounts(lambda: static_transforms(opened))
         cameras = read_drive(opened, config, progress)
         for camera in cameras:
             _check_length(camera)

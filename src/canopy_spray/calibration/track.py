@@ -16,7 +16,7 @@ from canopy_spray.messages import reading
 from canopy_spray.messages.reading import Input
 from canopy_spray.recordings.base import Recording
 from canopy_spray.recordings.topics import Feed
-from canopy_spray.vehicles.presets import through_preset
+from canopy_spray.vehicles.presets import ThroughPreset
 from canopy_spray.vehicles.settings import VehicleSettings
 
 _MOST_POSES = 200_000  # an hour, and far more than the frames that are used
@@ -34,7 +34,6 @@ class Track(NamedTuple):
 
 def read_track(recording: Recording, topic: str, vehicle: VehicleSettings | None) -> Track:
     poses: list[Pose] = []
-    problems: set[str] = set()
     odometry = Input(
         topic,
         reading.ODOMETRY,
@@ -42,12 +41,15 @@ def read_track(recording: Recording, topic: str, vehicle: VehicleSettings | None
         "topics.odom",
         read=reading.read_pose,
     )
-    for _ in Feed(recording, through_preset([odometry], vehicle, problems.add)):
+    preset = ThroughPreset([odometry], vehicle)
+    for _ in Feed(recording, preset.inputs):
         if len(poses) >= _MOST_POSES:
             break
     poses = [pose for pose in poses if pose.is_finite]
     if len(poses) < 2:
-        raise InputError(min(problems, default="the recording gives no pose; check it with replay"))
+        raise InputError(
+            min(preset.problems, default="the recording gives no pose; check it with replay")
+        )
     is_by_course = vehicle and vehicle.preset == "gnss" and not vehicle.topics.heading
     period_s = float(np.median(np.diff([pose.stamp_s for pose in poses])))
     poses = _along_their_course(poses, period_s) if is_by_course else poses

@@ -39,14 +39,19 @@ class CameraTopics:
 @dataclass(frozen=True, kw_only=True)
 class CameraMount:
     position_m: tuple[float, ...] = parameter(
-        REQUIRED, "Forward, left and up from `base_link`.", "m", length=3, within=(-30, 30)
+        (), "Forward, left and up from `base_link`.", "m", length=3, within=(-30, 30)
     )
     rpy_deg: tuple[float, ...] = parameter(
-        REQUIRED,
+        (),
         "Roll, pitch and yaw of the camera body: pitch 90 looks down, yaw 90 looks left.",
         "°",
         length=3,
         within=(-360, 360),
+    )
+    frame: str = parameter(
+        "",
+        "The camera's frame on `/tf_static`, for whichever of those two is left out. One with "
+        "`optical` in its name looks along z, and any other along x.",
     )
     delay_s: float = parameter(0.0, "From exposure to the frame's stamp.", "s", within=(0, 1))
     size_px: tuple[int, ...] = parameter(
@@ -66,6 +71,9 @@ class CameraMount:
     distortion: tuple[float, ...] = parameter((), "k1, k2, p1, p2, then k3 to k6 if there are any.")
 
     def __post_init__(self) -> None:
+        if not (self.is_known or self.frame):
+            missing = "rpy_deg" if self.position_m else "position_m"
+            raise InputError(f"camera.{missing} is missing; set it, or camera.frame to use TF")
         lens = bool(self.focal_px) + (self.fov_deg is not None)
         wanted = self.size_px or lens or self.centre_px or self.distortion
         if wanted and not (self.size_px and lens == 1):
@@ -74,6 +82,11 @@ class CameraMount:
             )
         if len(self.distortion) not in (0, 4, 5, 8):
             raise InputError("camera.distortion needs 4, 5 or 8 values")
+
+    @property
+    def is_known(self) -> bool:
+        """Otherwise it is still to be looked up."""
+        return bool(self.position_m and self.rpy_deg)
 
     @cached_property
     def rotation(self) -> Array:
@@ -203,7 +216,7 @@ class AerialSettings(_CameraNodeSettings):
     def __post_init__(self) -> None:
         if self.topics.depth:
             raise InputError("topics.depth is for side_canopy; remove it")
-        if self.camera.rotation[2, 0] > -0.25:
+        if self.camera.is_known and self.camera.rotation[2, 0] > -0.25:
             raise InputError("camera.rpy_deg does not look down; pitch 90 is straight down")
 
 
@@ -213,6 +226,8 @@ class SideSettings(_CameraNodeSettings):
     canopy: CanopyFromSide = group(CanopyFromSide)
 
     def __post_init__(self) -> None:
+        if not self.camera.is_known:
+            return
         leftward = self.camera.rotation[1, 0]
         if abs(leftward) < 0.25:
             raise InputError("camera.rpy_deg does not look at a row; yaw 90 is left, -90 right")

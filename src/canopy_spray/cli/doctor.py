@@ -4,6 +4,7 @@ import os
 import shutil
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from canopy_spray.base.checks import CheckResult
@@ -12,6 +13,7 @@ from canopy_spray.cli.options import add_config_arguments, add_teacher_arguments
 from canopy_spray.config import Config, load_config
 from canopy_spray.messages.camera import CameraListener
 from canopy_spray.messages.control import ControlListener
+from canopy_spray.messages.transforms import Transforms
 from canopy_spray.spray.preflight import check_dose, check_look_ahead
 from canopy_spray.valves.settings import OutputSettings
 
@@ -53,6 +55,11 @@ def _checks(config: Config, args: Namespace) -> Iterator[CheckResult]:
     yield check_dose(control.controller)
     if folder := config.control.log.folder:
         yield _check_log(folder, len(config.control.nozzles.names))
+    try:
+        config = config.with_mounts(partial(_transforms, args))
+    except InputError as error:
+        yield CheckResult.failure("camera mounts", error)
+        return
     cameras = {}
     for name, settings in config.cameras.items():
         try:
@@ -74,6 +81,21 @@ def _checks(config: Config, args: Namespace) -> Iterator[CheckResult]:
         if calibration := camera.perception.calibration:
             yield check_look_ahead(camera.settings, calibration, config.control)
     yield CheckResult(True, "inactive guards", ", ".join(control.inactive_guards()) or "none")
+
+
+def _transforms(args: Namespace) -> Transforms:
+    if args.recording:
+        from canopy_spray.recordings.poses import static_transforms
+        from canopy_spray.recordings.recording import open_recording
+
+        with open_recording(args.recording) as recording:
+            return static_transforms(recording)
+    if args.offline:
+        raise InputError("camera.frame needs /tf_static; pass --recording, or leave out --offline")
+    import_extra("rclpy", "ros")
+    from canopy_spray.nodes.static_transforms import heard_transforms
+
+    return heard_transforms()
 
 
 def _check_fit(subject: str, model: Path, topic: str | None, args: Namespace) -> CheckResult:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from canopy_spray.base.errors import InputError, suggest
+from canopy_spray.base.errors import InputError, missing_library, suggest
 from canopy_spray.base.version import VERSION
 
 COMMANDS = {
@@ -64,6 +64,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(module.run(parser.parse_args(words[1:])) or 0)
     except InputError as error:
         problem = str(error)
+    except ModuleNotFoundError as error:
+        problem = missing_library(error)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         problem = f"{where}{error.strerror or error}; check the path, its permissions and the disk"

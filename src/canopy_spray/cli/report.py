@@ -7,7 +7,6 @@ from canopy_spray.base.errors import InputError
 from canopy_spray.base.outputs import check_unused, new_folder
 from canopy_spray.base.tables import write_table
 from canopy_spray.cli.printing import warn
-from canopy_spray.joblog.flow_log import FLOW_BASIS
 from canopy_spray.joblog.live_log import job_folder, last_job
 from canopy_spray.joblog.logged_job import LoggedJob
 from canopy_spray.records.plan import write_as_applied
@@ -51,7 +50,8 @@ def run(args: Namespace) -> None:
         print(line)
     for text in silence_texts(job):
         warn(text)
-    print(f"{litres_text(summary['litres_used'])} ({FLOW_BASIS}). Wrote {out / 'report.html'}")
+    litres = summary["litres_delivered" if len(job.metered.rows) else "litres_used"]
+    print(f"{litres_text(litres)} ({summary['flow_basis']}). Wrote {out / 'report.html'}")
     for path in sorted([*out.glob("*.geojson"), *out.glob("*.csv")]):
         print(f"Wrote {path}")
     if (last := last_job(log_folder)) > 1:

@@ -51,6 +51,15 @@ def from_rpy_deg(rpy_deg: ArrayLike) -> Array:
     return from_rpy(*np.radians(rpy_deg))
 
 
+def to_rpy_deg(rotation: Array) -> tuple[float, ...]:
+    """Looking straight down, roll and yaw are one turn, which is given as yaw."""
+    level = math.hypot(rotation[0, 0], rotation[1, 0])
+    roll, yaw = math.atan2(rotation[2, 1], rotation[2, 2]), heading_rad(rotation)
+    if level < 1e-6:
+        roll, yaw = 0.0, math.atan2(-rotation[0, 1], rotation[1, 1])
+    return tuple(map(math.degrees, (roll, math.atan2(-rotation[2, 0], level), yaw)))
+
+
 def angle_rad(rotation: Array) -> float:
     return math.acos(min(max((float(rotation.trace()) - 1) / 2, -1), 1))
 

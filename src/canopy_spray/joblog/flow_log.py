@@ -98,7 +98,7 @@ def _identity(settings: CameraSettings) -> dict[str, str | None]:
 
 class RowFormat:
     def __init__(self, nozzles: Sequence[str]) -> None:
-        self._names = [_csv_cell(name) for name in nozzles]
+        self._names = [csv_cell(name) for name in nozzles]
 
     def rows(self, command: Command, frame: LocalFrame | None) -> str:
         """One tick's lines. What is not known is left empty."""
@@ -122,7 +122,7 @@ class RowFormat:
         )
 
 
-def _csv_cell(text: str) -> str:
+def csv_cell(text: str) -> str:
     cell = io.StringIO()
     csv.writer(cell, lineterminator="").writerow([spreadsheet_text(text)])
     return cell.getvalue()
@@ -198,7 +198,7 @@ def _skip_header(file: BinaryIO) -> None:
 
 
 def _rest_of_tick(file: BinaryIO, nozzles: Sequence[str]) -> bytes:
-    last_name, lines = f",{_csv_cell(nozzles[-1])},".encode(), [file.readline(_BYTES_AT_ONCE)]
+    last_name, lines = f",{csv_cell(nozzles[-1])},".encode(), [file.readline(_BYTES_AT_ONCE)]
     while last_name not in lines[-1] and len(lines) <= 2 * len(nozzles):
         lines.append(file.readline(_BYTES_AT_ONCE))
     return b"".join(lines)
@@ -208,7 +208,7 @@ def _parse(
     lines: bytes, description: dict[str, Any], reason_names: list[str], unread: Collection[str]
 ) -> FlowLog:
     nozzles = description["parameters"]["nozzles.names"]
-    names = [_csv_cell(name).encode() for name in nozzles]
+    names = [csv_cell(name).encode() for name in nozzles]
     cells = Cells(lines, len(DECIMALS) + 3, max(_LONGEST_REASON, *map(len, names)) + 1)
     nozzle = _places(cells.words(1), names)
     rows = np.flatnonzero(nozzle[: max(len(nozzle) - len(names) + 1, 0)] == 0)

@@ -15,6 +15,7 @@ from canopy_spray.base.errors import InputError
 from canopy_spray.base.parameters import plain_values
 from canopy_spray.joblog import flow_log
 from canopy_spray.joblog.checkpoint import CHECKPOINT_EVERY_TICKS, save_checkpoint
+from canopy_spray.joblog.meter_log import append_rows, meter_rows
 from canopy_spray.joblog.unlogged import Unlogged, read_unlogged, write_unlogged
 from canopy_spray.spray.controller import Command, Controller
 from canopy_spray.spray.reasons import Reason
@@ -54,6 +55,7 @@ class _Tick(NamedTuple):
     used_l: float  # since this controller started
     tank_l: float
     rows: str
+    meter_rows: str
 
 
 class LiveLog:
@@ -121,7 +123,11 @@ class LiveLog:
     def _is_still(self, command: Command, before: Command) -> bool:
         """Whether it is held and parked, with nothing new to say."""
         same = (command.reasons, command.job) == (before.reasons, before.job)
-        if not (all(command.reasons) and same) or abs(command.tank_l - before.tank_l) > 0:
+        if (
+            not (all(command.reasons) and same)
+            or command.metered
+            or abs(command.tank_l - before.tank_l) > 0
+        ):
             return False
         if not (command.spot and before.spot):
             return command.spot is before.spot
@@ -134,7 +140,13 @@ class LiveLog:
         self._count, self._queued = self._count + 1, command
         rows = self._format.rows(command, self._controller.inputs.georeference.frame)
         self._newest = _Tick(
-            self._count, command.job, command.stamp_s, self._used_l, command.tank_l, rows
+            self._count,
+            command.job,
+            command.stamp_s,
+            self._used_l,
+            command.tank_l,
+            rows,
+            meter_rows(command),
         )
         self._backlog.append(self._newest)
         if self._count % CHECKPOINT_EVERY_TICKS == 0:
@@ -214,6 +226,8 @@ class LiveLog:
             except OSError:
                 file.truncate(size)
                 raise
+        with suppress(OSError):  # the record then says how much was not measured
+            append_rows(folder, "".join(tick.meter_rows for tick in ticks))
 
     def _describe(self, folder: Path, stamp_s: float) -> None:
         settings = self._controller.settings

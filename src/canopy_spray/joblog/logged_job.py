@@ -10,6 +10,7 @@ from canopy_spray.base.errors import InputError
 from canopy_spray.joblog.bridging import bridge
 from canopy_spray.joblog.cutting import GAP, SWITCHED_OFF, Cutter
 from canopy_spray.joblog.flow_log import read_description, read_parts
+from canopy_spray.joblog.meter_log import Metered
 from canopy_spray.joblog.unlogged import read_unlogged
 
 _LEAST_L = 0.005  # the tank count is rounded
@@ -39,6 +40,8 @@ class LoggedJob:
         log.read(read_parts(folder, self.description))
         self.frame = log.frame
         self.tracks = [np.concatenate(log.pieces.pop(0)) for _ in self.nozzles]
+        is_total = self.parameters.get("meter.kind", "joint_state") != "joint_state"
+        self.metered = Metered.read(folder, self.nozzles, is_total)
         self.silences = self._silences()
         slow_m_s = self.parameters.get("limits.min_speed_m_s", 0.2)
         bridge(self.tracks, slow_m_s, [one.at_s for one in self.silences])

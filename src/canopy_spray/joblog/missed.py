@@ -9,6 +9,7 @@ from canopy_spray.joblog.cutting import CODE, GAP, SWITCHED_OFF
 from canopy_spray.joblog.logged_job import LoggedJob
 from canopy_spray.joblog.overlap import Swaths, covered_points
 from canopy_spray.joblog.pieces import first_shares
+from canopy_spray.spray.flow_meters import WINDOW_S
 from canopy_spray.spray.reasons import Reason
 
 UNDER_DOSED = -2  # beside the codes of the reasons
@@ -38,9 +39,10 @@ class Missed:
         self.causes, self._shares = [], []
         has_camera = job.parameters.get("dose.model") != "constant"  # or else all is "canopy"
         is_short = job.total("short_l") > _SHORT_JOB * job.total("wanted_l")
-        for track, side in zip(job.tracks, job.side, strict=True):
+        for nozzle, (track, side) in enumerate(zip(job.tracks, job.side, strict=True)):
             held = _held(track, bool(side), has_camera, self.held_throughout)
-            short, blind = _short(track, is_short), _taken_for_bare(track)
+            short = np.maximum(_short(track, is_short), _metered_short(job, nozzle))
+            blind = _taken_for_bare(track)
             share = held + short + blind
             cause = np.select([held > 0, short > 0, blind], [track["reason"], UNDER_DOSED, _BLIND])
             self.causes.append(_without_slivers(track, cause, share))
@@ -120,7 +122,8 @@ def _held(track: Array, is_sideways: bool, has_camera: bool, held_throughout: bo
         canopy = canopy * ~(is_off & ~(_is_in_field(track, is_off) & has_camera))
         # From the inside of a turn, what a nozzle faces is the end of the row that it has sprayed.
         canopy *= ~(on_headland & (is_off | (reason == CODE[Reason.reversing])))
-    return np.asarray((canopy + unknown) * ((reason != 0) & ~np.isin(reason, _MEANT)))
+    meant = _MEANT if has_camera else [*_MEANT, CODE[Reason.not_prescribed]]
+    return np.asarray((canopy + unknown) * ((reason != 0) & ~np.isin(reason, meant)))
 
 
 def _short(track: Array, is_short_job: bool) -> Array:
@@ -130,6 +133,16 @@ def _short(track: Array, is_short_job: bool) -> Array:
     got_nothing = np.bincount(crown, track["used_l"])[crown] == 0
     is_grave = is_short_job | (got_nothing & (share > 0.5))
     return np.asarray(share * (share > _SHORT_FROM) * np.where(is_grave, 1, _LEAST_M / _CROWN_M))
+
+
+def _metered_short(job: LoggedJob, nozzle: int) -> Array:
+    """A meter's verdict is on the seconds before it."""
+    track, lacking_s = job.tracks[nozzle], job.metered.lacking_s(nozzle)
+    if not len(lacking_s):
+        return np.zeros(len(track), bool)
+    stamp_s = job.stamp_s(track["first_s"])
+    next_s = np.append(lacking_s, np.inf)[np.searchsorted(lacking_s, stamp_s)]
+    return np.asarray((track["used_l"] > 0) & (next_s - stamp_s < WINDOW_S + 1))
 
 
 def _taken_for_bare(track: Array) -> Array:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from canopy_spray.joblog.flow_log import FLOW_BASIS
 from canopy_spray.joblog.logged_job import LoggedJob
 from canopy_spray.joblog.missed import UNDER_DOSED, Missed
 
@@ -21,6 +20,7 @@ def summarise(job: LoggedJob, missed: Missed) -> dict[str, Any]:
         for track, cause in zip(job.tracks, missed.causes, strict=True)
     )
     saved_l = blanket_l - used_l - short_l
+    delivered_l = (used_l + job.unlogged_l) * job.delivered_share
     summary: dict[str, Any] = _rounded(
         {
             "format_version": FORMAT_VERSION,
@@ -29,7 +29,7 @@ def summarise(job: LoggedJob, missed: Missed) -> dict[str, Any]:
             "missed_total_m": missed.total_m,
             "held_throughout": missed.held_throughout,
             "simulated": job.simulated,
-            "flow_basis": FLOW_BASIS,
+            "flow_basis": job.metered.basis(delivered_l),
             "source": job.description.get("source"),
             "start_utc": utc_text(log.stamps_s[0], "seconds") if log.stamps_s else None,
             "duration_s": log.duration_s,
@@ -40,7 +40,7 @@ def summarise(job: LoggedJob, missed: Missed) -> dict[str, Any]:
             "distance_m": job.total("span_m") / len(job.nozzles),
             "litres_used": used_l + job.unlogged_l,
             "litres_unlogged": job.unlogged_l,
-            "litres_delivered": (used_l + job.unlogged_l) * job.delivered_share,
+            "litres_delivered": job.metered.litres(delivered_l),
             "litres_blanket": blanket_l,
             "litres_saved": saved_l,
             "saved_percent": 100 * saved_l / blanket_l if blanket_l else None,

@@ -7,7 +7,7 @@ from typing import Any
 from canopy_spray.messages.reading import COMPRESSED, IMAGE, Input
 
 IMAGE_TYPES = (IMAGE, COMPRESSED)
-TWINS = ("/compressed", "/compressedDepth")
+TWINS = ("/compressed", "/compressedDepth", "/ffmpeg", "/foxglove")
 
 
 def frame_inputs(named: str, handle: Callable[[Any, float], object]) -> list[Input]:
@@ -23,7 +23,7 @@ def is_own_picture(topic: str) -> bool:
 
 def likely_inputs(topics: Collection[str]) -> list[str]:
     """Without depth, infrared, our own pictures, and the compressed twins of raw topics."""
-    twins = {topic + TWINS[0] for topic in topics}
+    twins = {topic + twin for topic in topics for twin in TWINS}
     return [
         topic
         for topic in topics

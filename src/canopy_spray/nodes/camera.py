@@ -15,6 +15,7 @@ from visualization_msgs.msg import MarkerArray
 from canopy_spray.base.arrays import Array, Image
 from canopy_spray.base.checks import CheckResult
 from canopy_spray.base.errors import InputError
+from canopy_spray.canopy.cells import Doubt
 from canopy_spray.canopy.perception import Observation
 from canopy_spray.canopy.ranging.rangefinder import CALIBRATE
 from canopy_spray.canopy.settings import CameraSettings
@@ -24,9 +25,12 @@ from canopy_spray.joblog.sample_overlays import SampleOverlays
 from canopy_spray.messages import reading
 from canopy_spray.messages.camera import MIN_FRAME_WIDTH_PX, CameraListener, unreadable
 from canopy_spray.messages.camera_topics import frame_inputs
+from canopy_spray.messages.mounts import mounted
 from canopy_spray.nodes.base import ERROR, OK, WARN, SettingsNode
 from canopy_spray.nodes.markers import crown_markers
+from canopy_spray.nodes.pinned_buffers import PinnedBuffers
 from canopy_spray.nodes.ros import MESSAGES
+from canopy_spray.nodes.static_transforms import listen_to_transforms
 from canopy_spray.recordings.image_messages import decode_image, frame_size
 from canopy_spray.segmentation.fouling import describe_part
 from canopy_spray.spray.preflight import check_look_ahead
@@ -49,6 +53,22 @@ class _Pixels(np.ndarray):
 
 class CameraNode(SettingsNode[CameraSettings]):
     def start(self) -> None:
+        if self.settings.camera.is_known:
+            self._begin()
+        else:
+            self._transforms = listen_to_transforms(self)
+            self._waiting = self.every(0.25, self._look_up_mount)
+
+    def _look_up_mount(self) -> None:
+        try:
+            self.settings = mounted(self.settings, self._transforms)
+        except InputError as error:
+            self.report(ERROR, str(error), {})
+        else:
+            self._waiting.cancel()
+            self._begin()
+
+    def _begin(self) -> None:
         self._listener = CameraListener(self.settings)
         self._ranging = self._listener.perception.rangefinder
         self._tracker, self._overlays = (
@@ -68,6 +88,7 @@ class CameraNode(SettingsNode[CameraSettings]):
         self._counts: Counter[str] = Counter(frames=0)
         self._look_ahead: CheckResult | None = None
         self._look_ahead_at_m = math.inf
+        self._pinned = PinnedBuffers()
         self._check_look_ahead()
         self.every(0.5, self._report_health)
 
@@ -134,6 +155,19 @@ class CameraNode(SettingsNode[CameraSettings]):
                 self.get_logger().warning(str(check))
             self._look_ahead, self._look_ahead_at_m = check, level_m
 
+    def _unblock_drivers(self) -> None:
+        topics = self.settings.topics
+        names = [one.topic for one in frame_inputs(topics.image, self._on_frame)] + [topics.depth]
+        senders = {
+            bytes(publisher.endpoint_gid[:12])
+            for name in filter(None, names)
+            for publisher in self.get_publishers_info_by_topic(self.resolve_topic_name(name))
+        }
+        if count := self._pinned.release(senders):
+            self.get_logger().info(
+                f"freed {count} buffers that the camera's driver kept for a dead node"
+            )
+
     def _report_health(self) -> None:
         self._check_look_ahead()
         values = {
@@ -142,6 +176,8 @@ class CameraNode(SettingsNode[CameraSettings]):
             **self._ranging.values(),
         }
         no_frames = time.monotonic() - self._last_frame_s > 1
+        if no_frames or (self._last and self._last.doubt == Doubt.stale_depth):
+            self._unblock_drivers()
         level, message = OK, "waiting for frames" if no_frames else "seeing"
         if no_frames and time.monotonic() - self._last_repeat_s < 1:
             level, message = ERROR, "frames have a zero or repeated stamp; have the driver set it"

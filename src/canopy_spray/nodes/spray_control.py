@@ -150,7 +150,13 @@ class SprayControl(SettingsNode[ControlSettings]):
         level, message = OK, status.text
         if status.reason:
             message = f"{status.reason}: {status.reason.value}"
-        if status.under_dosing or (status.reason and status.reason not in ROUTINE):
+        if status.reason and status.meter_fault:
+            message = f"{message} (flow meter {status.meter_fault})"
+        if (
+            status.under_dosing
+            or status.meter_fault
+            or (status.reason and status.reason not in ROUTINE)
+        ):
             level = WARN
         if self._resuming:
             level, message = WARN, f"{message} ({_READING})"
@@ -162,6 +168,8 @@ class SprayControl(SettingsNode[ControlSettings]):
             "under_dosing": status.under_dosing,
             "under_dosed_l": f"{status.shortfall_l:.2f}",
             "tank_l": "" if math.isnan(job.tank_l) else f"{job.tank_l:.1f}",
+            "inhibited_by": ", ".join(self._controller.inhibits.holding(self.now_s())),
+            "flow_meter": status.meter_fault,
             "job": job.number,
             "log": self._resumed,
             "silent_topics": "; ".join(self.silent_topics()),

@@ -13,7 +13,7 @@ from canopy_spray.geometry.georeference import Fix
 from canopy_spray.geometry.pose import Pose
 from canopy_spray.messages.reading import Input
 from canopy_spray.nodes.base import ERROR, OK, WARN, SettingsNode
-from canopy_spray.nodes.dji_stream import start_stream
+from canopy_spray.nodes.driver_requests import ask_driver
 from canopy_spray.nodes.ros import MESSAGES
 from canopy_spray.spray.reasons import Reason
 from canopy_spray.vehicles.facing import SURE_AFTER_M
@@ -33,8 +33,8 @@ class VehicleOdometry(SettingsNode[VehicleSettings]):
         self._height_known = self._facing_known = True
         self._vehicle = PRESETS[self.settings.preset](self.settings, self._on_pose, self._on_fix)
         self.listen(replace(one, handle=partial(_handle, one)) for one in self._vehicle.inputs())
-        if self.settings.preset == "dji" and not self.is_simulated:
-            start_stream(self)
+        if not self.is_simulated:
+            ask_driver(self, self._vehicle)
         self.every(0.5, self._report_health)
 
     def _on_pose(self, pose: Pose, _: float) -> None:
@@ -47,6 +47,7 @@ class VehicleOdometry(SettingsNode[VehicleSettings]):
 
     def _report_health(self) -> None:
         level, message = OK, "publishing"
+        inactive = ", ".join(self._vehicle.inactive_guards())
         if silent := self.silent_topics():
             level, message = ERROR, f"nothing arrives on {'; '.join(silent)}"
         elif self._vehicle.problem:
@@ -55,7 +56,10 @@ class VehicleOdometry(SettingsNode[VehicleSettings]):
             level, message = WARN, f"height_unknown: {Reason.height_unknown.value}"
         elif not self._facing_known:
             level, message = WARN, _FACING_UNKNOWN
-        self.report(level, message, {"preset": self.settings.preset})
+        elif inactive and self.settings.topics.range is None:  # and not switched off on purpose
+            level, message = WARN, f"inactive guards: {inactive}"
+        values = {"preset": self.settings.preset, "inactive_guards": inactive or "none"}
+        self.report(level, message, values)
 
 
 def _handle(one: Input, value: Any, now_s: float) -> None:

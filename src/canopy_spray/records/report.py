@@ -17,7 +17,7 @@ from canopy_spray.spray.reasons import Reason
 
 MAX_OVERLAYS = 6
 _MEANINGS = {reason.name: reason.value for reason in Reason} | {
-    "under_dosed": "The dose was outside the nozzles' range. Change speed, or fit other nozzles.",
+    "under_dosed": "The nozzles could not give the dose. Change speed, or clean or change them.",
     "log_gap": "Nothing was logged, so what was sprayed is unknown. Check the power and disk.",
 }
 
@@ -35,6 +35,7 @@ def write_report(job: LoggedJob, out_folder: Path) -> dict[str, Any]:
         description=job.description,
         headline=headline(summary),
         has_fix=bool(job.frame),
+        is_metered=bool(len(job.metered.rows)),
         silences=silence_texts(job),
         places=([plan] if plan else []) + draw_walls(job, missed),
         chart=draw_chart(job),

@@ -4,14 +4,13 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 
 import numpy as np
 
 from canopy_spray.base.arrays import Array
 from canopy_spray.base.errors import InputError
 from canopy_spray.base.tables import spreadsheet_text
-from canopy_spray.joblog.flow_log import FLOW_BASIS
 from canopy_spray.joblog.logged_job import LoggedJob, Silence
 from canopy_spray.joblog.summary import FORMAT_VERSION
 from canopy_spray.records.sprayed_area import sprayed_m2
@@ -134,6 +133,9 @@ def _day_rows(
     if not area_ha:  # what went unlogged is taken to have been sprayed at the same rate
         area_ha = sprayed_m2(job, chosen) / M2_PER_HA * mix_l / logged_l
         area_basis = "estimated" if counted else "sprayed"
+    midnights_s = (datetime.combine(one, time()).timestamp() for one in (day, day + timedelta(1)))
+    metered = job.metered.between(*midnights_s)
+    flow_basis, mix_l = metered.basis(mix_l), metered.litres(mix_l)
     first_s = job.stamp_s(column("first_s"))
     stamps_s = np.concatenate(
         [first_s, first_s + column("seconds"), *(one[1:3] for one in counted)]
@@ -159,7 +161,7 @@ def _day_rows(
             "product_used": _figure(mix_l * product.per_litre),
             "product_unit": product.unit,
             "mix_used_l": _figure(mix_l),
-            "flow_basis": FLOW_BASIS,
+            "flow_basis": flow_basis,
             "format_version": str(FORMAT_VERSION),
             "mix_unlogged_l": _figure(unlogged_l),
             "uncertain": " ".join(map(silence_text, silences)),

@@ -18,7 +18,7 @@ from canopy_spray.recordings.topics import Feed
 from canopy_spray.replay.camera import ReplayedCamera
 from canopy_spray.spray.controller import Command
 from canopy_spray.spray.settings import TICK_S
-from canopy_spray.vehicles.presets import through_preset
+from canopy_spray.vehicles.presets import ThroughPreset
 
 _TICK_NS = round(TICK_S * 1e9)
 _LONGEST_SILENCE_NS = 10 * 10**9  # beyond it the recorder's clock has jumped, or it was paused
@@ -37,10 +37,8 @@ class Chain:
         self.on_frame: Callable[[ReplayedCamera, Any, Observation, int], None] | None = None
         self._due: deque[tuple[int, Callable[[], object], bool]] = deque()
         self._frames_due = 0
-        self.problems: set[str] = set()  # of the vehicle's own topics
-        self._feed = Feed(
-            recording, through_preset(self._inputs(), config.vehicle, self.problems.add)
-        )
+        self.vehicle = ThroughPreset(self._inputs(), config.vehicle)
+        self._feed = Feed(recording, self.vehicle.inputs)
         _check_cameras(config)
         self.controller.arming.arm()
 

@@ -15,11 +15,12 @@ from canopy_spray.base.outputs import check_unused, new_folder
 from canopy_spray.base.tables import write_table
 from canopy_spray.base.workers import Progress, no_progress
 from canopy_spray.config import Config
-from canopy_spray.joblog import flow_log
+from canopy_spray.joblog import flow_log, meter_log
 from canopy_spray.joblog.logged_job import LoggedJob
 from canopy_spray.recordings.bags.writer import BagWriter
 from canopy_spray.recordings.base import Recording
 from canopy_spray.recordings.dji.flight import FlightOptions
+from canopy_spray.recordings.poses import static_transforms
 from canopy_spray.recordings.recording import open_recording
 from canopy_spray.records.report import write_report
 from canopy_spray.replay.bag_output import BagOutput
@@ -52,6 +53,7 @@ def replay_recording(
     with open_recording(recording, flight) as opened, new_folder(out) as draft:
         if bag_out and bag_out.resolve().is_relative_to(out.resolve()):
             bag_out = draft / bag_out.resolve().relative_to(out.resolve())
+        config = config.with_mounts(lambda: static_transforms(opened))
         chain, cameras = Chain(opened, config, draft), flow_log.describe_cameras(config.cameras)
         try:
             top_m_s = _write_flow(chain, opened, draft, bag_out, progress)
@@ -88,6 +90,7 @@ def _write_flow(
         for command in chain.commands():
             progress(int(command.stamp_s) - start_s, recording.end_ns // 10**9 - start_s)
             log.write(rows.rows(command, chain.controller.inputs.georeference.frame))
+            meter_log.append_rows(out, meter_log.meter_rows(command))
             if bag:
                 bag.command(command)
             if command.spot:
@@ -97,7 +100,7 @@ def _write_flow(
 
 def _notes(chain: Chain, top_m_s: float) -> list[str]:
     # Only a look-ahead too short for this recording can have cost it anything.
-    notes = [f"At times there was no pose: {problem}" for problem in sorted(chain.problems)]
+    notes = [f"At times there was no pose or fix: {one}" for one in sorted(chain.vehicle.problems)]
     control = chain.controller.settings
     top_m_s = max(round(top_m_s, 1), 2 * control.limits.min_speed_m_s)
     control = replace(control, limits=replace(control.limits, max_speed_m_s=top_m_s))
@@ -110,7 +113,7 @@ def _notes(chain: Chain, top_m_s: float) -> list[str]:
                 camera.listener.settings, calibration, control, camera.ranges.levels_m()[1]
             )
             notes += [] if check.ok else [f"{camera.name} {check}"]
-    if inactive := chain.control.inactive_guards():
+    if inactive := chain.vehicle.inactive_guards() + chain.control.inactive_guards():
         notes.append(f"Inactive guards: {', '.join(inactive)}")
     return notes
 

@@ -1,5 +1,6 @@
 """Tick to flow."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +9,8 @@ from canopy_spray.base.arrays import Array
 from canopy_spray.spray.arming import Arming, Position
 from canopy_spray.spray.boom import Boom, Landing
 from canopy_spray.spray.canopy_map import Bands
+from canopy_spray.spray.flow_meters import FlowMeters, MeterCount
+from canopy_spray.spray.inhibits import Inhibits
 from canopy_spray.spray.inputs import Holds, Inputs
 from canopy_spray.spray.interlocks import Clock
 from canopy_spray.spray.job import Job
@@ -41,6 +44,7 @@ class Command:
     spot: Spot | None
     tank_l: float
     job: int
+    metered: tuple[MeterCount, ...] = ()
 
 
 class Controller:
@@ -54,15 +58,21 @@ class Controller:
         self.arming = Arming(settings.switch, settings.autopilot)
         self.job = Job(settings, self.boom, self.inputs)
         self.metering = Metering(self.curve, settings.valve)
+        self.inhibits = Inhibits(settings.inhibit)
+        self.meters = (
+            FlowMeters(settings, self.curve.max_flow_l_min) if settings.meter.topic else None
+        )
         self._clock = Clock()
         self._zeros = np.zeros(len(settings.nozzles.names))
-        self._last_total_l_min, self._last_steady_s = 0.0, 0.0
+        self._drawn_l_min, self._last_steady_s = self._zeros, 0.0
 
     def arm(self, now_s: float) -> None:
         """Raises ArmingError if it may not."""
         if self.job.zones and (reason := self.inputs.fix_reason(now_s)):
             raise ArmingError(reason)
         self.arming.arm()
+        if self.meters:
+            self.meters.forgive()
 
     def move_switch(self, position: Position | None, now_s: float) -> None:
         if self.arming.move_switch(position, now_s):
@@ -77,8 +87,11 @@ class Controller:
         self._keep_time(now_s, steady_s)
         inputs = self.inputs
         lost = self._clock.reason(steady_s) or inputs.position_reason(now_s)
-        held = self.arming.reason(now_s) or lost or inputs.motion_reason()
+        held = self.arming.reason(now_s) or self.inhibits.reason(now_s)
+        held = held or lost or inputs.motion_reason()
         holds: Holds = [(held or (Reason.tank_empty if self.job.tank_l <= 0 else None), True)]
+        if self.meters:
+            holds.append((Reason.nozzle_blocked, self.meters.blocked))
         if lost or inputs.motion is None:
             return self._command(now_s, self._zeros, self._zeros, holds, None)
         return self._dose(self.boom.landing(inputs.motion, now_s), holds, now_s)
@@ -87,7 +100,11 @@ class Controller:
         bands, camera_holds = self._canopy(landing, now_s)
         full_l_min = self._full_flow_l_min(landing, bands.depth_m)
         share = self.settings.dose.share(bands.cover)
-        wanted_l_min = full_l_min * share
+        prescribed = self.job.prescribed(landing)
+        is_left_out = np.zeros(share.shape, bool) if prescribed is None else prescribed == 0
+        if prescribed is not None:
+            full_l_min = full_l_min * np.where(is_left_out, 1, prescribed)
+        wanted_l_min = full_l_min * share * ~is_left_out
         chosen = self._leading_lag(wanted_l_min)
         spot = self._spot(landing, chosen, bands.cover, share, full_l_min)
         is_rocking = self.inputs.motion and self.inputs.motion.is_rocking
@@ -96,6 +113,7 @@ class Controller:
         holds += [
             *camera_holds,
             *self.job.zone_holds(landing),
+            (Reason.not_prescribed, (is_left_out & (share > 0))[chosen]),
             (Reason.reversing, spot.speed_m_s < 0),
             (Reason.already_sprayed, allowance == 0),
         ]
@@ -127,8 +145,15 @@ class Controller:
         self.job.expire(now_s)
         # Past half a second of silence the valve output has closed by itself.
         open_s = min(max(steady_s - self._last_steady_s, 0.0), 0.5)
-        self.job.use(self._last_total_l_min * open_s / 60, now_s)
         self._last_steady_s = steady_s
+        if not (meters := self.meters):
+            self.job.use(math.fsum(self._drawn_l_min.tolist()) * open_s / 60, now_s)
+            return
+        self.job.use(meters.used_l(self._drawn_l_min, open_s, now_s), now_s)
+        if not self.arming.latched and "leaking" in meters.faults.values():
+            self.arming.stop(Reason.leak)
+        elif not self.arming.latched and meters.has_run_dry:
+            self.arming.stop(Reason.no_flow)
 
     def _canopy(self, landing: Landing, now_s: float) -> tuple[Bands, Holds]:
         shape, inputs = landing.centre_m.shape, self.inputs
@@ -178,7 +203,7 @@ class Controller:
         if self._pump:  # so that the log and the tank count hold what the sections can get
             shared_l_min = np.minimum(self._pump.share(flow_l_min).flow_l_min, flow_l_min)
             short_l_min, flow_l_min = short_l_min + flow_l_min - shared_l_min, shared_l_min
-        self._last_total_l_min = self.metering.drawn_l_min(flow_l_min)
+        self._drawn_l_min = self.metering.drawn_l_min(flow_l_min)
         duty = self.curve.duty(flow_l_min)
         job = self.job
         return Command(
@@ -191,4 +216,5 @@ class Controller:
             spot,
             job.tank_l,
             job.number,
+            self.meters.counts(self.arming.latched == Reason.shutdown) if self.meters else (),
         )

@@ -1,6 +1,7 @@
 """A label's rate to litres on a square metre of the canopy plane."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -27,6 +28,11 @@ class Dose:
     litres_per_m3: float | None = parameter(
         None, "The rate, for `canopy_volume`.", "L/m³", within=(0.0001, 1)
     )
+    prescription: Path | None = parameter(
+        None,
+        "The folder that `survey` wrote, or a GeoTIFF in L/ha. It gives the rate for each place, "
+        "and `litres_per_ha` is then the most that it may ask.",
+    )
     row_spacing_m: float | None = parameter(
         None, "Converts a per-ground rate or cap for sideways nozzles.", "m", within=(0.5, 30)
     )
@@ -47,6 +53,8 @@ class Dose:
         needed, other = rates[::-1] if self.model == "canopy_volume" else rates
         if getattr(self, needed) is None or getattr(self, other) is not None:
             raise InputError(f"dose.model {self.model} takes dose.{needed}, and not dose.{other}")
+        if self.prescription and self.model == "canopy_volume":
+            raise InputError("a prescription is per hectare; choose another dose.model")
         if self.min_cover >= self.full_cover:
             raise InputError("dose.min_cover must be less than dose.full_cover")
 

@@ -35,6 +35,12 @@ class Job:
             self.zones = ClearanceMap(settings.zones)
             self._georeference.frame = self.zones.frame
             inputs.needs_fix = True
+        self._rates = None
+        if settings.dose.prescription:
+            from canopy_spray.spray.rate_map import RateMap
+
+            self._rates = RateMap(settings.dose.prescription, settings.dose.litres_per_ha or 0)
+            inputs.needs_fix = True
         self._beyond_m = boom.side * (settings.canopy.depth_m or 0.5)
         self._highest_m = max(map(abs, settings.nozzles.z_m))
         self._forbidden: Array = np.ones(len(boom.side), bool)
@@ -119,6 +125,14 @@ class Job:
         is_near = clearance_m.min(axis=(1, 2, 4)) < needed_m
         self._forbidden = is_near.any(axis=0)
         return list(zip((Reason.no_spray_zone, Reason.facing_unknown), is_near, strict=False))
+
+    def prescribed(self, landing: Landing) -> Array | None:
+        """The share of the full rate for each spot, where there is a prescription."""
+        if not (self._rates and (frame := self._georeference.frame)):
+            return None
+        # A row's face is the very edge of its crowns, and may lie outside their zones.
+        crown_m = landing.centre_m + landing.forward * 1j * self._beyond_m / 2
+        return self._rates.shares(*frame.to_degrees(self._georeference.to_field(crown_m)))
 
     def _spread_m(self) -> Array:
         """Leftward of each spot: a downward band's width, or a jet from its nozzle through the row.

@@ -1,6 +1,5 @@
 """The flow that is wanted to the flow that a valve can give."""
 
-import math
 from collections import deque
 
 import numpy as np
@@ -54,9 +53,9 @@ class Metering:
         self._credit_s = np.where(self._pulsing, self._credit_s, kept_s)
         return np.where(low, on * self.min_l_min, flow_l_min)
 
-    def drawn_l_min(self, flow_l_min: Array) -> float:
-        """What leaves the tank, given each tick's commands in turn."""
+    def drawn_l_min(self, flow_l_min: Array) -> Array:
+        """What leaves the tank for each nozzle, given each tick's commands in turn."""
         self._recent_l_min.append(flow_l_min)
         if self._overrun_s:
             flow_l_min = self._slower.reduce(self._recent_l_min)
-        return math.fsum(flow_l_min.tolist())
+        return flow_l_min

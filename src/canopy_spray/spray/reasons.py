@@ -16,6 +16,11 @@ class Reason(Enum):
     failsafe = "The autopilot entered a failsafe. Arm again once it has cleared."
     autopilot_silent = "The autopilot's state does not arrive. Check its driver and link."
     mode_not_allowed = "The autopilot is in a mode that autopilot.modes does not list."
+    inhibited = "One of inhibit.topics is true. The diagnostics name it."
+    inhibit_silent = "One of inhibit.topics is silent. Check its sensor and driver."
+    no_flow = "The meter finds no flow through open valves. Check the tank and pump, and arm again."
+    nozzle_blocked = "The meter finds almost no flow at this nozzle. Clear it, and arm again."
+    leak = "The meter finds far more flow than was commanded. Mend the leak, and arm again."
     clock_stopped = "ROS time is standing still. Under simulated time, publish /clock."
     clock_jump = "ROS time jumped. Let the clock synchronise before starting."
     stale_odometry = "Odometry is missing or old. Check its topic and rate."
@@ -35,7 +40,7 @@ class Reason(Enum):
     too_slow = "The speed is under limits.min_speed_m_s."
     moving_sideways = "The vehicle moves along its boom, which cannot dose. Face the way it goes."
     reversing = "The vehicle is moving backwards, or this nozzle is, on the inside of a turn."
-    tank_empty = "By the count of litres commanded, the tank is empty. Refill it and say so."
+    tank_empty = "By the count of litres, the tank is empty. Refill it and say so."
     stale_camera = "A camera's cells are missing or old. Check the camera and its node."
     camera_invalid = "A cells message was malformed, or in cells of another size."
     camera_future = "Frames are stamped in the future. Synchronise the clocks."
@@ -61,6 +66,7 @@ class Reason(Enum):
     facing_unknown = (
         "One antenna cannot tell left from right yet, near a zone. Drive 30 m forwards."
     )
+    not_prescribed = "The prescription has no rate here. Check that it is this block's."
     already_sprayed = "An earlier pass of this job covered this spot."
     unseen = "No camera has seen this spot. If that is common, look further ahead or slow down."
 
@@ -79,4 +85,10 @@ class ArmingError(Exception):
 
 
 # Holds that are part of normal work, and no fault.
-ROUTINE = {Reason.disarmed, Reason.too_slow, Reason.no_spray_zone, Reason.already_sprayed}
+ROUTINE = {
+    Reason.disarmed,
+    Reason.too_slow,
+    Reason.no_spray_zone,
+    Reason.already_sprayed,
+    Reason.not_prescribed,
+}

@@ -238,6 +238,39 @@ class AutopilotSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class InhibitSettings:
+    topics: tuple[str, ...] = parameter(
+        (), "Bool topics, as of a person detector or a wind gauge. True or silence holds flow."
+    )
+    timeout_s: float = parameter(
+        0.5, "This long without a message is silence.", "s", within=(0.05, 10)
+    )
+    clear_s: float = parameter(
+        1.0, "Flow stays held this long after a true has ended.", "s", within=(0.1, 120)
+    )
+
+    def __post_init__(self) -> None:
+        if "" in self.topics:
+            raise InputError("inhibit.topics has an empty name; remove it")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeterSettings:
+    topic: str = parameter("", "Measured flow in L/min, five times a second or more.")
+    kind: str = parameter(
+        "joint_state",
+        "A JointState with each nozzle's name and its flow as velocity, or one number for all.",
+        choices=("joint_state", "float32", "float64"),
+    )
+    lag_s: float = parameter(
+        0.7, "The most that a reading trails the liquid, averaging included.", "s", within=(0, 3)
+    )
+    tolerance: float = parameter(
+        0.15, "A flow further than this share from its command is a fault.", within=(0.03, 0.5)
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class ControlTopics:
     odom: str = parameter("odom", "The vehicle's pose and twist.")
     fix: str = parameter(
@@ -263,6 +296,8 @@ class ControlSettings:
     log: LogSettings = group(LogSettings)
     switch: SwitchSettings = group(SwitchSettings)
     autopilot: AutopilotSettings = group(AutopilotSettings)
+    inhibit: InhibitSettings = group(InhibitSettings)
+    meter: MeterSettings = group(MeterSettings)
     topics: ControlTopics = group(ControlTopics)
     arm_at_start: bool = parameter(False, "Only under simulated time, which drives no valve.")
 

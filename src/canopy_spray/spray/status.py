@@ -18,7 +18,7 @@ class Status:
     def __init__(self, controller: Controller) -> None:
         self._controller = controller
         self.reason: Reason | None = None
-        self.text = ""
+        self.text = self.meter_fault = ""
         self.under_dosing = False
         self.shortfall_l = 0.0
         self._partial: Reason | None = None
@@ -40,11 +40,18 @@ class Status:
         is_short = (command.short_l_min > _SHORT * command.wanted_l_min).any()
         if is_short or self._controller.metering.is_pulsing:
             self._short_s = steady_s
+        meters = self._controller.meters
+        faults = meters.faults if meters else {}
+        self.meter_fault = ", ".join(f"{name} {fault}" for name, fault in faults.items())
+        if meters and meters.silent and not faults:
+            self.meter_fault = "silent"
         self.under_dosing = steady_s - self._short_s < _LINGER_S
         if command.spot and command.flow_l_min[np.isnan(command.spot.cover)].any():
             self._unsure_s = steady_s
         if self.reason:
             self.text = f"spray {'part ' if self._partial else ''}held: {self.reason}"
+        elif self.meter_fault:
+            self.text = f"spray on; flow meter {self.meter_fault}"
         elif self.under_dosing:
             self.text = "spray under-dosing"
         elif steady_s - self._unsure_s < _LINGER_S:

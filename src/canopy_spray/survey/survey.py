@@ -17,6 +17,7 @@ from canopy_spray.messages.camera import CameraListener
 from canopy_spray.recordings.bags.files import is_bag
 from canopy_spray.recordings.dji.flight import FlightOptions
 from canopy_spray.recordings.dji.reader import read_flight
+from canopy_spray.recordings.poses import static_transforms
 from canopy_spray.recordings.recording import open_recording
 from canopy_spray.segmentation.base import Segmenter
 from canopy_spray.segmentation.methods import choose_segmenter
@@ -101,17 +102,18 @@ class Survey:
         if not self.config:
             raise InputError("a bag does not say how its camera is mounted; pass --config")
         config = load_config(self.config)
-        settings = next(iter(config.of_type(AerialSettings).values()), None)
-        if settings is None:
+        if not config.of_type(AerialSettings):
             raise InputError(f"{self.config} has no /**/aerial_canopy section; a survey looks down")
-        if self.model or self.method:
-            settings = replace(
-                settings, model=self.model, method=self.method, channels=self.channels
-            )
-        if ground.canopy_height_m is None:
-            ground = replace(ground, canopy_height_m=settings.canopy.height_m)
-        camera = CameraListener(settings)
         with open_recording(self.source) as recording:
+            config = config.with_mounts(lambda: static_transforms(recording))
+            settings = next(iter(config.of_type(AerialSettings).values()))
+            if self.model or self.method:
+                settings = replace(
+                    settings, model=self.model, method=self.method, channels=self.channels
+                )
+            if ground.canopy_height_m is None:
+                ground = replace(ground, canopy_height_m=settings.canopy.height_m)
+            camera = CameraListener(settings)
             shots = shots_of_bag(recording, config, camera, ground)
             return map_shots(shots, camera.perception.segmenter, progress)
 

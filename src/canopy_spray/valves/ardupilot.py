@@ -18,6 +18,7 @@ SCRIPT_NAME = "canopy_spray_valves.lua"
 MARK = "CSPRAY1"
 SCRIPT_FUNCTIONS = range(94, 110)
 TUNNEL_BYTES = 128
+_GREET_S = 0.5
 TUNNEL_TYPE = 0xC59A  # MAVLink leaves the types above 32767 to local use.
 
 
@@ -38,7 +39,7 @@ class ArduPilot(Firmware):
     def __init__(self, settings: MavlinkSettings) -> None:
         super().__init__(settings)
         self._spans_us = settings.spans_us
-        self._reported_s = -math.inf
+        self._reported_s = self._greeted_s = -math.inf
         self._unheeded_since_s = math.inf
         self._boot_ms = 0
         self._clock_leads_s: deque[float] = deque(maxlen=8)
@@ -73,12 +74,18 @@ class ArduPilot(Firmware):
             self._unheeded_since_s = math.inf
         self._reported_s = steady_s
 
+    def greet(self, mav: Any, steady_s: float) -> None:
+        """The script reports only where it is spoken to. This command has no lifetime."""
+        if steady_s - max(self._reported_s, self._greeted_s) > _GREET_S:
+            self._greeted_s = steady_s
+            self._tunnel(mav, script_command(0, 0, {}))
+
     def path_check(self, steady_s: float) -> CheckResult:
         if steady_s - self._reported_s <= SILENCE_S:
             return CheckResult(True, "expiry script", "the expiry script is running")
         fix = (
             "copy the file from `canopy-spray nozzles script` to APM/scripts on the SD card, "
-            "set SCR_ENABLE to 1 and reboot"
+            "set SCR_ENABLE to 1 and the port's SERIALn_PROTOCOL to 2, and reboot"
         )
         return CheckResult(False, "expiry script", "the expiry script is not running", fix)
 
@@ -94,5 +101,7 @@ class ArduPilot(Firmware):
         boot_ms = int((steady_s + max(self._clock_leads_s)) * 1000)
         pulses_us = map(round, scaled(levels, self._spans_us))
         outputs = dict(zip(self.settings.channels, pulses_us, strict=True))
-        command = script_command(boot_ms, round(self.settings.timeout_s * 1000), outputs)
+        self._tunnel(mav, script_command(boot_ms, round(self.settings.timeout_s * 1000), outputs))
+
+    def _tunnel(self, mav: Any, command: bytes) -> None:
         mav.tunnel_send(*self.target, TUNNEL_TYPE, len(command), command.ljust(TUNNEL_BYTES, b"\0"))

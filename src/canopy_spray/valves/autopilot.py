@@ -71,6 +71,7 @@ class Autopilot:
         if checks[0].ok:
             checks += [*self._idle_checks, self._firmware.path_check(steady_s)]
             self._ask_for_a_parameter(steady_s)
+            self._firmware.greet(self._mav, steady_s)
             if text := self.status_text.due(steady_s):
                 self._mav.statustext_send(self._dialect.MAV_SEVERITY_WARNING, text)
         if checks != self.checks:

@@ -7,10 +7,11 @@
 -- A command is the payload of a MAVLink TUNNEL message, little-endian:
 --   "CSPRAY1", u32 time of issue on this autopilot's clock (ms), u16 lifetime (ms), u8 count,
 --   count x (u8 the n of SERVOn, u16 pulse in us), u16 CRC-16/XMODEM of all that.
--- The script answers with the named value CSPRAY1: how many outputs it is driving.
+-- The script answers with the named value CSPRAY1: how many outputs it is driving. Broadcasts skip
+-- a private port, so it answers on the channel of the last command, even one that it refused.
 
 local MARK = "CSPRAY1"
-local TUNNEL_ID = 385
+local TUNNEL_ID, NAMED_VALUE_ID = 385, 251
 local QUEUE_LENGTH = 8
 local PERIOD_MS, REPORT_MS, MAX_LIFETIME_MS, CLOCK_SLACK_MS = 10, 250, 500, 50
 local FIRST_SCRIPT_FUNCTION, LAST_SCRIPT_FUNCTION = 94, 109
@@ -18,7 +19,7 @@ local MAX_OUTPUTS = 32
 
 local functions = {} -- by output; looking a parameter up is slow
 local driven, obeyed_ms, lifetime_ms = 0, 0, 0
-local reported_ms = nil
+local reported_ms, channel = nil, nil
 
 -- Signed, and right when the clock wraps.
 local function since(earlier_ms, now_ms)
@@ -46,10 +47,10 @@ end
 local function newest_command()
   local newest
   for _ = 1, QUEUE_LENGTH do
-    local message = mavlink:receive_chan()
+    local message, from = mavlink:receive_chan()
     if not message then break end
     local start = message:find(MARK, 1, true)
-    if start then newest = message:sub(start) end
+    if start then newest, channel = message:sub(start), from end
   end
   local count = newest and newest:byte(#MARK + 7)
   if not count or count > MAX_OUTPUTS then return nil end
@@ -86,7 +87,9 @@ local function update()
   if since(obeyed_ms, now_ms) > lifetime_ms then driven = 0 end
   if not reported_ms or since(reported_ms, now_ms) >= REPORT_MS then
     reported_ms, functions = now_ms, {}
-    gcs:send_named_float(MARK, driven)
+    if channel then
+      mavlink:send_chan(channel, NAMED_VALUE_ID, string.pack("<i4fc10", now_ms, driven, MARK))
+    end
   end
   return update, PERIOD_MS
 end

@@ -34,6 +34,9 @@ class Firmware(ABC):
     def hear(self, message: Any, steady_s: float) -> None:
         """Any message from the autopilot."""
 
+    def greet(self, mav: Any, steady_s: float) -> None:  # noqa: B027
+        """Runs every tick while the autopilot is heard. It may move no output."""
+
     @abstractmethod
     def path_check(self, steady_s: float) -> CheckResult:
         """Whether commands can reach the outputs."""

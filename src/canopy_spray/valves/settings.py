@@ -122,6 +122,11 @@ class Ros2ControlSettings(OutputSettings):
         "The `commands` topic of a forward command controller whose joints are in the order of "
         "`outputs`.",
     )
+    manager: str | None = parameter(
+        None,
+        "Its controller manager; by default `controller_manager` beside it. Empty for a listener "
+        "that is not ros2_control.",
+    )
     off_value: tuple[float, ...] = parameter((0.0,), "The command that means off.")
     full_value: tuple[float, ...] = parameter((1.0,), "The command for full duty.")
 

@@ -1,7 +1,8 @@
 """What every preset offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple
 
 from canopy_spray.geometry.georeference import Fix, Georeference
 from canopy_spray.geometry.pose import Pose
@@ -9,8 +10,22 @@ from canopy_spray.messages.reading import Input
 from canopy_spray.vehicles.settings import VehicleSettings
 
 
+class DriverService(NamedTuple):
+    name: str  # under the vehicle's prefix
+    type: str
+    period_s: float  # between calls
+
+
+class Rate(NamedTuple):
+    hz: float  # the least that works well
+    setting: str  # what sets it, outside this package
+
+
 class Vehicle(ABC):
     """It calls `on_pose` and `on_fix` with each result and the time of the message behind it."""
+
+    service: ClassVar[DriverService | None] = None  # that starts its streams
+    rates: ClassVar[Mapping[str, Rate]] = {}  # by topic, under the prefix
 
     def __init__(
         self,
@@ -26,8 +41,15 @@ class Vehicle(ABC):
 
     @property
     def problem(self) -> str:
-        """Why there is no pose although messages arrive."""
+        """Why there is no pose or fix although messages arrive."""
         return ""
+
+    def inactive_guards(self) -> list[str]:
+        return []
+
+    def request(self, now_s: float, has_succeeded: bool) -> dict[str, Any] | None:
+        """The fields of the next call to `service`, if one is needed."""
+        return None
 
     def _place_m(self, fix: Fix) -> complex | None:
         """East + i north of the first good fix."""

@@ -1,8 +1,9 @@
 """A DJI aircraft through psdk_ros2, which publishes no odometry of its own."""
 
+import math
 from collections import deque
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from canopy_spray.geometry import rotations
 from canopy_spray.geometry.pose import Pose
 from canopy_spray.messages import reading
 from canopy_spray.messages.reading import Input
-from canopy_spray.vehicles.base import Vehicle
+from canopy_spray.vehicles.base import DriverService, Rate, Vehicle
 from canopy_spray.vehicles.ground import GroundEstimator
 
 _TIMEOUT_S = 0.15
@@ -23,6 +24,21 @@ _GOOD_SIGNAL_LEVEL = 5  # psdk_ros2's own bar; its fixes never set their status
 
 class Dji(Vehicle):
     """Velocity carries the position between fixes, and each fix pulls it back."""
+
+    service = DriverService("camera_setup_streaming", "psdk_interfaces/srv/CameraSetupStreaming", 5)
+    rates: ClassVar = {
+        topic: Rate(hz, f"data_frequency.{key} in psdk_ros2's parameters")
+        for topic, key, hz in (
+            ("attitude", "attitude", 50),
+            ("velocity_ground_fused", "velocity", 10),
+            ("gps_position_fused", "gps_fused_position", 5),
+            ("gps_signal_level", "gps_data", 1),
+            ("height_above_ground", "control_information", 10),
+            ("gimbal_angles", "gimbal_data", 10),
+            ("display_mode", "flight_status", 1),
+            ("rc", "rc_channels_data", 10),
+        )
+    }
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -44,6 +60,10 @@ class Dji(Vehicle):
             Input(self.settings.topic(name), kind, handle, "topics.prefix", required)
             for name, kind, handle, required in heard
         ]
+
+    def request(self, now_s: float, has_succeeded: bool) -> dict[str, Any] | None:
+        stream = {"payload_index": 1, "start_stop": True, "decoded_output": True}
+        return None if has_succeeded else stream
 
     def _attitude(self, message: Any, _: float) -> None:
         stamp_s = reading.stamp_s(message)
@@ -80,7 +100,9 @@ class Dji(Vehicle):
         self._on_fix(fix, now_s)
 
     def _height(self, message: Any, now_s: float) -> None:
-        self._ground.hear(message.data, now_s, is_vertical=True)
+        # DJI repeats its last reading when out of range.
+        is_stuck = self._ground.is_stuck(message.data)
+        self._ground.hear(math.nan if is_stuck else message.data, now_s, is_vertical=True)
 
     def _signal(self, message: Any, _: float) -> None:
         self._good_signal = message.data >= _GOOD_SIGNAL_LEVEL

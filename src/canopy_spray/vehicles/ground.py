@@ -12,14 +12,14 @@ _MAX_SLOPE = 0.3
 _MAX_DRIFT_M_S = 0.05  # of a barometric altitude
 _SURVEY_M = 10.0  # wider than a crown, so the lowest return in it is the ground
 _DITCH_M = 15.0
-_FROZEN_AFTER_M = 0.5
+_STUCK_CLIMB_M, _STUCK_TRAVEL_M = 0.5, 6.0
 
 
 class GroundEstimator:
     """Falls to any lower return at once, and rises only as terrain can."""
 
     def __init__(self, settings: HeightSettings, has_sensor: bool) -> None:
-        self._settings, self._has_sensor = settings, has_sensor
+        self._settings, self.has_sensor = settings, has_sensor
         self._level_m = 0.0  # the take-off point, until a return says otherwise
         self._is_found = False
         self._lowest_m, self._highest_m = math.inf, -math.inf
@@ -28,18 +28,24 @@ class GroundEstimator:
         self._pose: Pose | None = None
         self._flown_m = self._blind_m = self._rise_m = 0.0
         self._heard_s = -math.inf
-        self._repeat = (math.nan, 0.0)  # a reading, and the altitude at which it first came
+        self._repeat = (math.nan, 0.0, 0.0)  # a reading, and the altitude and distance flown then
+
+    def is_stuck(self, range_m: float) -> bool:
+        """Give it each reading. No ground is so even that a live sensor never changes a digit."""
+        if self._pose is None:
+            return False
+        altitude_m = self._pose.position_m[2]
+        if range_m != self._repeat[0]:
+            self._repeat = range_m, altitude_m, self._flown_m
+        has_climbed = abs(altitude_m - self._repeat[1]) > _STUCK_CLIMB_M
+        return bool(has_climbed or self._flown_m - self._repeat[2] > _STUCK_TRAVEL_M)
 
     def hear(self, range_m: float, now_s: float, is_vertical: bool) -> None:
         """A reading; NaN or infinite when out of range."""
-        self._has_sensor, self._heard_s = True, now_s
+        self.has_sensor, self._heard_s = True, now_s
         if self._pose is None or not 0 < range_m < math.inf:
             return
         altitude_m = self._pose.position_m[2]
-        if range_m != self._repeat[0]:
-            self._repeat = range_m, altitude_m
-        elif abs(altitude_m - self._repeat[1]) > _FROZEN_AFTER_M:
-            return  # DJI repeats its last reading when out of range
         self._returns_m.append(
             altitude_m - range_m * (1 if is_vertical else self._pose.rotation[2, 2])
         )
@@ -85,7 +91,7 @@ class GroundEstimator:
             self._rise_m += _MAX_SLOPE * step_m
             self._rise_m += _MAX_DRIFT_M_S * abs(pose.stamp_s - self._pose.stamp_s)
         self._pose = pose
-        is_known = not self._has_sensor or (
+        is_known = not self.has_sensor or (
             self._is_found
             and self._blind_m < self._settings.max_blind_m
             and abs(now_s - self._heard_s) < self._settings.timeout_s

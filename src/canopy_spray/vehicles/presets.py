@@ -1,13 +1,14 @@
 """The presets by name."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from canopy_spray.geometry.georeference import Fix
 from canopy_spray.geometry.pose import Pose
 from canopy_spray.messages.reading import Input
-from canopy_spray.vehicles.base import Vehicle
+from canopy_spray.vehicles.base import Rate, Vehicle
 from canopy_spray.vehicles.dji import Dji
 from canopy_spray.vehicles.gnss import Gnss
 from canopy_spray.vehicles.mavros import Mavros
@@ -16,29 +17,36 @@ from canopy_spray.vehicles.settings import VehicleSettings
 PRESETS: dict[str, type[Vehicle]] = {"dji": Dji, "mavros": Mavros, "gnss": Gnss}
 
 
-def through_preset(
-    inputs: Sequence[Input],
-    vehicle: VehicleSettings | None,
-    on_problem: Callable[[str], object] = lambda _: None,
-) -> list[Input]:
-    """What a chain needs from outside: a vehicle's own topics feed whatever hears odom and fix.
+class ThroughPreset:
+    """What a chain needs from outside: a vehicle's own topics feed whatever hears odom and fix."""
 
-    `on_problem` hears why there is no pose, each time that a message fails to give one.
-    """
-    if vehicle is None:
-        return list(inputs)
+    def __init__(self, inputs: Sequence[Input], settings: VehicleSettings | None) -> None:
+        self._wanted, self.inputs = inputs, list(inputs)
+        self.problems: Counter[str] = Counter()  # of each message that gave no pose or fix
+        self._vehicle = None
+        if settings:
+            made = settings.topics.odom, settings.topics.fix
+            publishers = (partial(self._publish, topic) for topic in made)
+            self._vehicle = vehicle = PRESETS[settings.preset](settings, *publishers)
+            own = [replace(one, handle=partial(self._hear, one)) for one in vehicle.inputs()]
+            self.inputs = [*own, *(one for one in inputs if one.topic not in made)]
 
-    def publish(topic: str, value: Pose | Fix, now_s: float) -> None:
-        for one in inputs:
+    def inactive_guards(self) -> list[str]:
+        return self._vehicle.inactive_guards() if self._vehicle else []
+
+    def _publish(self, topic: str, value: Pose | Fix, now_s: float) -> None:
+        for one in self._wanted:
             if one.topic == topic:
                 one.handle(value, now_s)
 
-    def hear(one: Input, value: object, now_s: float) -> None:
+    def _hear(self, one: Input, value: object, now_s: float) -> None:
         one.handle(value, now_s)
-        if preset.problem:
-            on_problem(preset.problem)
+        if self._vehicle and self._vehicle.problem:
+            self.problems[self._vehicle.problem] += 1
 
-    made = vehicle.topics.odom, vehicle.topics.fix
-    preset = PRESETS[vehicle.preset](vehicle, partial(publish, made[0]), partial(publish, made[1]))
-    own = [replace(one, handle=partial(hear, one)) for one in preset.inputs()]
-    return [*own, *(one for one in inputs if one.topic not in made)]
+
+def needed_rates(settings: VehicleSettings | None) -> dict[str, Rate]:
+    """By topic."""
+    if not settings:
+        return {}
+    return {settings.topic(name): rate for name, rate in PRESETS[settings.preset].rates.items()}

@@ -29,7 +29,7 @@ class VehicleTopics:
         None, "Of the vehicle's topics; by default `/wrapper/psdk_ros2`, `/mavros` or `gnss`."
     )
     range: str | None = parameter(
-        None, "`mavros`: a downward Range. By default ArduPilot's rangefinder, once heard."
+        None, "`mavros`: a downward Range. By default the autopilot's, once heard."
     )
     receiver: str | None = parameter(None, "`gnss`: its NavSatFix; by default `gnss/fix`.")
     heading: str = parameter(

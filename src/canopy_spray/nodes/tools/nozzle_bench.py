@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import rclpy
+
 from canopy_spray.base.errors import InputError
 from canopy_spray.config import kind_of
 from canopy_spray.nodes.mavlink_valves import MavlinkValves
@@ -59,6 +61,7 @@ class Bench:
     def _ticks(self) -> Iterator[float]:
         while not self._stopping.is_set():
             self._refuse_company()
+            rclpy.spin_once(self._node, timeout_sec=0)  # for the answers of services
             steady_s = time.monotonic()
             self._node.poll(steady_s)
             yield steady_s

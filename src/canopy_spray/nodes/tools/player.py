@@ -8,6 +8,7 @@ from typing import Any
 from canopy_spray.base.errors import InputError
 from canopy_spray.messages import reading
 from canopy_spray.messages.camera_topics import is_own_picture
+from canopy_spray.messages.transforms import TF
 from canopy_spray.nodes.ros import MESSAGES, make_message, message_class, ros_session
 from canopy_spray.recordings.bags.messages import stock_types
 from canopy_spray.recordings.base import Recording
@@ -20,7 +21,7 @@ _SENSOR_TYPES = {
 }
 _SENSOR_NAMES = (  # for types that can also carry commands
     *("gimbal", "gimbal_angles", "attitude", "heading", "velocity_ground_fused"),
-    *("height_above_ground", "gps_signal_level"),
+    *("height_above_ground", "gps_signal_level", "tf_static"),
 )
 _CLOCK = "rosgraph_msgs/msg/Clock"
 _CLOCK_STEP_NS = 10_000_000
@@ -46,11 +47,14 @@ def play(recording: Recording, rate: float, wait_s: float, say: Callable[[str], 
     with ros_session() as stopping:
         import rclpy
 
+        from canopy_spray.nodes.static_transforms import KEPT
+
         node = rclpy.create_node("canopy_spray_play")
         publishers = {}
         for name, type_name in topics.items():
             try:
-                publishers[name] = node.create_publisher(message_class(type_name), name, 10)
+                quality = KEPT if type_name == TF else 10
+                publishers[name] = node.create_publisher(message_class(type_name), name, quality)
             except InputError as error:
                 say(f"leaving out {name}: {error}")
         clock = node.create_publisher(message_class(_CLOCK), "/clock", 10)

@@ -1,8 +1,8 @@
 """The live half of `canopy-spray doctor`: listen to each input for a moment."""
 
+import math
 import time
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,14 +23,19 @@ from canopy_spray.messages.camera_topics import IMAGE_TYPES, frame_inputs
 from canopy_spray.messages.control import ControlListener
 from canopy_spray.messages.reading import Input
 from canopy_spray.nodes.base import describe_publishers, newest
+from canopy_spray.nodes.controller_watch import ControllerWatch
 from canopy_spray.nodes.ros import message_class, ros_session
+from canopy_spray.nodes.static_transforms import DISCOVERY_S
 from canopy_spray.recordings.image_messages import decode_image
+from canopy_spray.spray.flow_meters import SILENT_S
 from canopy_spray.spray.interlocks import SLOWEST_FIX_S
 from canopy_spray.spray.reasons import Reason
-from canopy_spray.vehicles.presets import through_preset
+from canopy_spray.valves.settings import Ros2ControlSettings
+from canopy_spray.vehicles.base import Rate
+from canopy_spray.vehicles.presets import ThroughPreset, needed_rates
 
 _PASSING_PROBLEMS = 15  # messages; a fix can come before the first reading of the IMU
-_DISCOVERY_S = 3.5  # a driver announces itself every three seconds
+_DELIVERED = 0.6  # of a set rate; the next lower setting is half of it or less
 
 
 @dataclass
@@ -44,29 +49,36 @@ def check_topics(
     config: Config, cameras: dict[str, CameraListener], control: ControlListener, listen_s: float
 ) -> list[CheckResult]:
     """It publishes nothing, and works whether or not the nodes are running."""
-    problems: list[str] = []
-    inputs = _inputs(config, cameras, control, problems.append)
+    vehicle, rates = _through_preset(config, cameras, control), needed_rates(config.vehicle)
     heard: dict[str, _Heard] = defaultdict(_Heard)
     checks, listening = [], {}
     with ros_session() as stopping:
         node = rclpy.create_node("canopy_spray_doctor")
-        for one, timeout_s in inputs:
+        for one in vehicle.inputs:
             try:
                 hear = partial(_hear, one, heard[one.topic])
                 node.create_subscription(message_class(one.type), one.topic, hear, newest(10))
-                listening[one.topic] = one, timeout_s
+                listening[one.topic] = one, _timeout_s(one, config)
             except InputError as error:
                 checks.append(CheckResult.failure(one.topic, error))
-        deadline_s = time.monotonic() + _DISCOVERY_S + listen_s
+        outputs = config.of_type(Ros2ControlSettings).values()
+        watches = [ControllerWatch(node, output) for output in outputs]
+        deadline_s = time.monotonic() + DISCOVERY_S + listen_s
         while time.monotonic() < deadline_s and not stopping.is_set():
             rclpy.spin_once(node, timeout_sec=0.05)
+            for watch in watches:
+                watch.poll(time.monotonic())
         for topic, (one, timeout_s) in listening.items():
             if heard[topic].last or one.required:
-                checks.append(
-                    _judge(describe_publishers(node, topic), one, heard[topic], timeout_s)
-                )
-        if len(problems) > _PASSING_PROBLEMS:
-            checks.append(CheckResult.failure(VEHICLE, InputError(problems[-1])))
+                subject = describe_publishers(node, topic)
+                checks.append(_judge(subject, one, heard[topic], timeout_s, rates.get(topic)))
+        checks += [
+            CheckResult.failure(VEHICLE, InputError(problem))
+            for problem, count in vehicle.problems.items()
+            if count > _PASSING_PROBLEMS
+        ]
+        checks += [CheckResult(True, "inactive guard", one) for one in vehicle.inactive_guards()]
+        checks += [watch.check(time.monotonic()) for watch in watches]
         for name, camera in cameras.items():
             twins = frame_inputs(camera.settings.topics.image, partial(_watch, camera))
             frames = [heard[one.topic].last for one in twins if heard[one.topic].last]
@@ -80,36 +92,34 @@ def check_topics(
     return checks
 
 
-def _inputs(
-    config: Config,
-    cameras: dict[str, CameraListener],
-    control: ControlListener,
-    on_problem: Callable[[str], None],
-) -> list[tuple[Input, float | None]]:
-    """Each input from outside this package, with the silence after which it is stale."""
+def _through_preset(
+    config: Config, cameras: dict[str, CameraListener], control: ControlListener
+) -> ThroughPreset:
+    inputs = control.inputs()
+    for camera in cameras.values():
+        inputs += camera.inputs()
+        inputs += frame_inputs(camera.settings.topics.image, partial(_watch, camera))
+    return ThroughPreset(inputs, config.vehicle)
+
+
+def _timeout_s(one: Input, config: Config) -> float | None:
+    """The silence after which an input is stale."""
     settings, limits = config.control, config.control.limits
-    timeouts_s = {
+    by_topic = {
         settings.switch.topic: settings.switch.timeout_s,
         settings.autopilot.topic: settings.autopilot.timeout_s,
+        settings.meter.topic: SILENT_S / 3,
+        **dict.fromkeys(settings.inhibit.topics, settings.inhibit.timeout_s),
+        **{camera.topics.gimbal: camera.gimbal.timeout_s for camera in config.cameras.values()},
     }
-    inputs, vehicle = control.inputs(), config.vehicle
-    for camera in cameras.values():
-        inputs += [
-            *camera.inputs(),
-            *frame_inputs(camera.settings.topics.image, partial(_watch, camera)),
-        ]
-        timeouts_s[camera.settings.topics.gimbal] = camera.settings.gimbal.timeout_s
-    fix_is_odometry = vehicle and vehicle.preset == "gnss"
-    fix_timeout_s = limits.odom_timeout_s if fix_is_odometry else SLOWEST_FIX_S
+    fix_is_odometry = config.vehicle and config.vehicle.preset == "gnss"
     by_type = {
         **dict.fromkeys(IMAGE_TYPES, limits.camera_timeout_s),
-        reading.FIX: fix_timeout_s,
+        reading.FIX: limits.odom_timeout_s if fix_is_odometry else SLOWEST_FIX_S,
         reading.CAMERA_INFO: None,
+        "std_msgs/msg/UInt8": None,  # DJI's signal level, which stands until the next
     }
-    return [
-        (one, timeouts_s.get(one.topic, by_type.get(one.type, limits.odom_timeout_s)))
-        for one in through_preset(inputs, vehicle, on_problem)
-    ]
+    return by_topic.get(one.topic, by_type.get(one.type, limits.odom_timeout_s))
 
 
 def _watch(camera: CameraListener, frame: Any, _now_s: float) -> None:
@@ -139,7 +149,9 @@ def _hear(one: Input, heard: _Heard, message: Any) -> None:
     heard.last = message
 
 
-def _judge(subject: str, one: Input, heard: _Heard, timeout_s: float | None) -> CheckResult:
+def _judge(
+    subject: str, one: Input, heard: _Heard, timeout_s: float | None, rate: Rate | None = None
+) -> CheckResult:
     if not heard.receipts_s:
         fix = f"start its driver with a {one.type} on this computer, or set {one.parameter}"
         return CheckResult(False, subject, "nothing arrives", fix)
@@ -155,6 +167,9 @@ def _judge(subject: str, one: Input, heard: _Heard, timeout_s: float | None) -> 
         )
     least_hz = 1.2 / (timeout_s - max(age_s, 0))
     fix = f"raise its rate to {least_hz:.1f} Hz or more"
+    if rate:
+        fix = f"raise {rate.setting} to {math.ceil(max(rate.hz, least_hz))} Hz or more"
+        least_hz = max(least_hz, _DELIVERED * rate.hz)
     if one.type == reading.IMAGE:
         fix += "; a driver of raw frames needs the large-image profile (docs/setup.md)"
     return CheckResult(rate_hz >= least_hz, subject, detail, fix)

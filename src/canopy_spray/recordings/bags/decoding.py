@@ -12,6 +12,7 @@ from canopy_spray.base.errors import InputError
 from canopy_spray.recordings.bags.chunks import Channel
 from canopy_spray.recordings.bags.messages import stock_types
 from canopy_spray.recordings.bags.torn_files import decompress
+from canopy_spray.recordings.bags.video_topics import VIDEO_TYPES
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _HEADER = "std_msgs/msg/Header"
@@ -67,6 +68,10 @@ class Decoder:
             yield own
         yield stock_types()
         yield stock_types("ros2_humble")  # its bags hold no definitions, and Range has changed
+        if self._type in VIDEO_TYPES:
+            store = typesys.get_typestore(typesys.Stores.ROS2_HUMBLE)
+            store.register(typesys.get_types_from_msg(VIDEO_TYPES[self._type], self._type))
+            yield store
 
 
 @cache

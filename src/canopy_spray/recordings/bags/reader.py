@@ -9,11 +9,13 @@ from pathlib import Path
 from zstandard import ZstdError
 
 from canopy_spray.base.errors import InputError
+from canopy_spray.messages.reading import IMAGE
 from canopy_spray.recordings.bags import mcap_file, ros1_file, sqlite_file
 from canopy_spray.recordings.bags.chunks import Channel, Chunk, Contents, in_order
 from canopy_spray.recordings.bags.decoding import Decoder, type_name
 from canopy_spray.recordings.bags.files import find_bag_files
 from canopy_spray.recordings.bags.torn_files import read_span, unpacked_pieces
+from canopy_spray.recordings.bags.video_topics import VIDEO_TYPES, VideoTopic
 from canopy_spray.recordings.base import Received, Recording, Topic
 
 
@@ -35,7 +37,11 @@ class Bag(Recording):
                 raise InputError(f"{path} holds no messages. {cause} Give another copy or bag")
             self._cleanup = self._cleanup.pop_all()
         self.start_ns, self.end_ns = _span_ns(self._chunks)
-        self.topics = self._list_topics()
+        self._stored = self._list_topics()
+        self.topics = {
+            name: topic._replace(type=IMAGE) if topic.type in VIDEO_TYPES else topic
+            for name, topic in self._stored.items()
+        }
         if files.declared_messages not in (None, self._counts.total()):
             self.notes.append(
                 f"metadata.yaml lists {files.declared_messages} messages, "
@@ -48,14 +54,20 @@ class Bag(Recording):
             channel: Decoder(channel)
             for channel, count in self._counts.items()
             if count and channel.topic in wanted
-            if type_name(channel) == self.topics[channel.topic].type
+            if type_name(channel) == self._stored[channel.topic].type
+        }
+        videos = {
+            name: VideoTopic(name) for name in wanted if self._stored[name].type in VIDEO_TYPES
         }
         read: Counter[str] = Counter()
-        for received_ns, channel, data in in_order(self._chunks, wanted):
-            decoder = decoders.get(channel)
-            if decoder and (message := decoder.decode(data)) is not None:
-                read[channel.topic] += 1
-                yield Received(channel.topic, received_ns, message)
+        for received in _decoded(in_order(self._chunks, wanted), decoders, videos):
+            read[received.topic] += 1
+            yield received
+        if blank := [name for name in videos if self.topics[name].count and not read[name]]:
+            raise InputError(
+                f"no frame of the video on {blank[0]} can be decoded; record it again, with a key "
+                "frame every second or two"
+            )
         for name in sorted(wanted):
             count = self.topics[name].count
             note = f"{count - read[name]} of {count} messages on {name} are damaged and left out."
@@ -98,6 +110,23 @@ class Bag(Recording):
             elif count:
                 self.notes.append(f"{name} also has {count} messages of type {kind}, left out.")
         return dict(sorted(topics.items()))
+
+
+def _decoded(
+    stored: Iterable[tuple[int, Channel, bytes]],
+    decoders: dict[Channel, Decoder],
+    videos: dict[str, VideoTopic],
+) -> Iterator[Received]:
+    """A video's frame counts as received with the packet that completes it."""
+    received_ns = 0
+    for received_ns, channel, data in stored:
+        if decoder := decoders.get(channel):
+            message, video = decoder.decode(data), videos.get(channel.topic)
+            for one in video.decode(message) if video else [message]:
+                if one is not None:
+                    yield Received(channel.topic, received_ns, one)
+    for name, video in videos.items():
+        yield from (Received(name, received_ns, frame) for frame in video.flush())
 
 
 def _span_ns(chunks: list[Chunk]) -> tuple[int, int]:

@@ -25,7 +25,7 @@ from canopy_spray.recordings.image_messages import decode_image
 from canopy_spray.recordings.topics import Feed, find_topic
 from canopy_spray.spray.settings import ControlSettings, ControlTopics
 from canopy_spray.survey.mapping.shots import Elevation, Shot, Shots, pick_frames
-from canopy_spray.vehicles.presets import through_preset
+from canopy_spray.vehicles.presets import ThroughPreset
 
 _MIN_SPREAD_M = 1.0  # of the fixes, to tell which way odom points
 
@@ -103,7 +103,7 @@ def shots_of_bag(
     """The bag is read twice: for where each frame was taken, and then for the frames picked."""
     log = _Log(config, camera)
     frames = Input(camera.settings.topics.image, reading.IMAGE, log.on_frame, "topics.image")
-    for _ in Feed(recording, through_preset([frames, *log.inputs()], config.vehicle)):
+    for _ in Feed(recording, ThroughPreset([frames, *log.inputs()], config.vehicle).inputs):
         pass
     notes = list(recording.notes)
     local, placed = _place_frames(log, notes)

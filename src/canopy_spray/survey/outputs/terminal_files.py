@@ -15,6 +15,7 @@ from shapely.geometry import box, mapping
 
 from canopy_spray.geometry.zone_files import parts_of
 from canopy_spray.geometry.zones import in_degrees
+from canopy_spray.spray.rate_map import IN_SURVEY
 from canopy_spray.survey.block import Block
 from canopy_spray.survey.prescription import Prescription
 
@@ -29,7 +30,7 @@ def write_prescription(block: Block, prescription: Prescription, folder: Path) -
     boundary = mapping(in_degrees(block.boundary, block.canopy.local))
     area_ha = block.summary()["block_area_ha"]
     _write_shapefile(folder / "DJI/Shapefile/boundary.shp", "AREA_HA", [(boundary, area_ha)])
-    _write_geotiff(folder / "DJI/Rx/prescription.tiff", prescription)
+    _write_geotiff(folder / IN_SURVEY, prescription)
 
 
 def _zones(prescription: Prescription) -> Iterator[tuple[dict[str, Any], float]]:

@@ -1,6 +1,7 @@
 """The teacher's weights: from a folder that the user names, or fetched once from Hugging Face."""
 
 import hashlib
+import sys
 from pathlib import Path
 
 from canopy_spray.base.arrays import Array
@@ -22,10 +23,9 @@ def load_weights(place: Path | bool) -> dict[str, Array]:
         from safetensors.numpy import load
 
         path = place if isinstance(place, Path) else _fetch()
-    except ImportError as error:  # rosdep has neither library
-        raise NoTeacherError(
-            f"the teacher needs {error.name}; run: pip install huggingface_hub safetensors"
-        ) from error
+    except ImportError as error:  # rosdep brings neither library
+        fix = f"{sys.executable} -m pip install huggingface_hub safetensors"
+        raise NoTeacherError(f"the teacher needs {error.name}; run: {fix}") from error
     fix = f"download {FILE} of {REPOSITORY} from Hugging Face"
     path = path / FILE if path.is_dir() else path
     if not path.is_file():
