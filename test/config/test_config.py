@@ -193,7 +193,7 @@ def test_only_a_dead_nodes_shared_memory_is_freed(tmp_path, name):
         tmp_path / one for one in (f"{name}1", f"{name}3", "fastdds_port7411")
     )
     for segment in (dead, alive, a_drivers):
-        segment.touch(), os.truncate(segment, 2**26)
+        segment.touch()
         Path(f"{segment}_el").touch(), os.utime(f"{segment}_el", (0, 0))
     with Path(f"{alive}_el").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

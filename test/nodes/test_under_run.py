@@ -37,7 +37,8 @@ def test_the_scenarios(rig):
             for name in NODES:
                 environment = rig.process(name).environ()
                 assert environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
-                assert environment["FASTRTPS_DEFAULT_PROFILES_FILE"].endswith("large_images.xml")
+                (profile,) = [one for key, one in environment.items() if "PROFILES_FILE" in key]
+                assert profile.endswith("large_images.xml")
             for name, scenario in SCENARIOS.items():
                 print("scenario:", name)
                 scenario(rig)

@@ -27,7 +27,7 @@ def warn(text: str) -> None:
 def progress_bar(unit: str) -> Iterator[Progress]:
     """It waits a moment before it shows, which keeps a refusal to its one line."""
     interval_s = 0.2 if sys.stderr.isatty() else 10
-    shown_from_s = time.monotonic() + 0.5
+    shown_from_s = time.monotonic() + max(interval_s, 0.5)
     bar: tqdm[Any] | None = None
     with ExitStack() as stack:
 

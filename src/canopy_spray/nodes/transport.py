@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,7 +15,7 @@ from canopy_spray.base.errors import InputError
 
 OPEN_NETWORK = "CANOPY_SPRAY_OPEN_NETWORK"
 SUPERVISOR_PID = "CANOPY_SPRAY_SUPERVISOR_PID"  # a node ends when that process does
-_SEGMENT_BYTES = 2**26  # as in the profiles
+_SHARED_NAME = re.compile(r"fast(rtps|dds)_([0-9a-f]{16}|port(?P<port>\d+))")
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 _KEEPING_TO_RANGE = ("rmw_fastrtps", "rmw_cyclonedds")
 _OWN_PORTS = range(33_001, 65_000, 2)  # above those of the usual domains; even ones are discovery's
@@ -27,20 +28,19 @@ def free_orphaned_segments(folder: Path = Path("/dev/shm")) -> None:
     """
     import fcntl
 
-    for lock in (*folder.glob("fastrtps_*_el"), *folder.glob("fastdds_*_el")):
-        segment = lock.with_name(lock.name.removesuffix("_el"))
-        port = segment.name.partition("_port")[2]
-        with suppress(OSError), lock.open("rb") as file:
-            status = segment.stat()
-            is_ours = (
-                int(port) in _OWN_PORTS if port.isdigit() else status.st_size >= _SEGMENT_BYTES
-            )
-            is_set_up = time.time() - lock.stat().st_mtime > 5
-            if is_ours and is_set_up and status.st_uid == os.getuid():
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                segment.unlink()
-                lock.unlink()
-                (folder / f"sem.{segment.name}_mutex").unlink(missing_ok=True)
+    for segment in folder.glob("fast*"):
+        named, lock = _SHARED_NAME.fullmatch(segment.name), folder / f"{segment.name}_el"
+        if not named or (named["port"] and int(named["port"]) not in _OWN_PORTS):
+            continue
+        with suppress(OSError), ExitStack() as stack:
+            status = (lock if lock.exists() else segment).stat()
+            if (
+                status.st_uid == os.getuid() and time.time() - status.st_mtime > 5
+            ):  # past its set-up
+                if lock.exists():  # a port that is only written to has none
+                    fcntl.flock(stack.enter_context(lock.open("rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+                for path in (segment, lock, folder / f"sem.{segment.name}_mutex"):
+                    path.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -102,5 +102,11 @@ def ros_environment(open_network: bool = False) -> dict[str, str]:
             variables["ROS_LOCALHOST_ONLY"] = "1"
         profile = "large_images.xml"
     if not any(map(os.environ.get, _PROFILE_VARIABLES)):
-        variables |= dict.fromkeys(_PROFILE_VARIABLES, str(Path(__file__).parents[1] / profile))
+        variables[_profile_variable()] = str(Path(__file__).parents[1] / profile)
     return variables
+
+
+def _profile_variable() -> str:
+    """Version 3 renamed it and its library. Given both names, it loads the profile twice."""
+    folders = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
+    return _PROFILE_VARIABLES[any(Path(one, "libfastdds.so").exists() for one in folders)]
