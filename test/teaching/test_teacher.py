@@ -16,7 +16,9 @@ from canopy_spray.formats.labels.answers import read_answers, write_answers
 from canopy_spray.recordings.images import write_image
 from canopy_spray.segmentation.model_file import read_frames
 from canopy_spray.segmentation.scores import Counts
-from canopy_spray.teaching.spreading import spread_labels
+from canopy_spray.simulation.fouling import COATS, SHAPES, Fouling
+from canopy_spray.teaching.label_folder import recording_photos
+from canopy_spray.teaching.spreading import spoilt_frames, spread_labels
 from canopy_spray.teaching.teacher.dinov2 import Dinov2
 from canopy_spray.teaching.teacher.teacher import Teacher
 from painted_groves import grove, labelled_folder, photo_folder, small_groves, true_answer
@@ -150,3 +152,12 @@ def test_a_tiny_or_blank_photo_is_asked_about_within_its_bounds(
         command("label", tmp_path, "--out", tmp_path, "--view", "side", "--ask", 30)
     places = [question.place[1:] for question in read_answers(tmp_path)]
     assert len(set(places)) == len(places) and (np.array(places) < shape[::-1]).all()
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_roads_and_water_are_not_taken_for_a_dirty_lens_but_mud_is(shared_data, shape):
+    frames = [photo.painted for photo in recording_photos(shared_data / "dji-stills", None)]
+    assert not spoilt_frames(frames, "aerial")
+    mud = Fouling(COATS["mud"], shape, frames[0].mask.shape[::-1])
+    frames[2:] = [replace(frame, image=mud(frame.image)) for frame in frames[2:]]
+    assert [*spoilt_frames(frames, "aerial")] == [frame.name for frame in frames[2:]]

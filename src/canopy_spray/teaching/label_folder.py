@@ -24,7 +24,7 @@ from canopy_spray.segmentation.training_set import training_size
 from canopy_spray.teaching.picking import pick_frames, pick_photos
 
 MAX_PHOTOS = 40  # of a larger folder, only the labelled ones and a pick of the rest are used
-PICKED_FRAMES = 12
+PICKED_FRAMES = 10
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from canopy_spray.teaching.teacher.teacher import Opinion
 
 _UNSURE_LOG_ODDS = 1.0
 _SMALL_NETWORK_SHARE = 0.3
+_MORE_THAN_A_ROAD, _SAME_PLACE = 0.35, 0.5
 _PAINTED_SHARE = 0.025  # of one frame; forty answers cover less, and teach a small network little
 
 
@@ -39,13 +40,23 @@ def spoilt_frames(frames: Sequence[LabelledFrame], view: View) -> dict[str, str]
     A model that learnt them would take such a lens for a clean one.
     """
     inspector = Inspector.teach([frame for frame in frames if frame.labelled_share], view)
+    bare = [frame for frame in frames if not frame.labelled_share]
+    smooth = {frame.name: inspector.inspect(frame.image, frame.mask).fouled for frame in bare}
     doubts = {
-        frame.name: QualityLimits().doubt(frame.image)
-        or ("fouled" if inspector.inspect(frame.image, frame.mask).fouled.any() else "")
-        for frame in frames
-        if not frame.labelled_share
+        frame.name: QualityLimits().doubt(frame.image) or "fouled" * _is_on_lens(frame.name, smooth)
+        for frame in bare
     }
     return {name: doubt for name, doubt in doubts.items() if doubt}
+
+
+def _is_on_lens(name: str, smooth: dict[str, Array]) -> bool:
+    """Roads and water are smooth too, but they are small, and elsewhere in the next frame."""
+    own = smooth[name]
+    return bool(own.mean() > _MORE_THAN_A_ROAD) or any(
+        (own & other).sum() > _SAME_PLACE * np.sqrt(own.sum() * other.sum())
+        for key, other in smooth.items()
+        if key != name and other.shape == own.shape
+    )
 
 
 def spoilt_notice(spoilt: dict[str, str]) -> str:
