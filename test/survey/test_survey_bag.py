@@ -1,11 +1,16 @@
+import re
+
 import numpy as np
 import pytest
 
 import survey_flights as made
 from canopy_spray.geometry import rotations
+from canopy_spray.messages.reading import read_pose
 from canopy_spray.recordings.bags import messages as bag_messages
 from canopy_spray.recordings.bags.messages import header, message_type
 from canopy_spray.recordings.bags.writer import BagWriter
+from canopy_spray.spray.rate_map import RateMap
+from rewritten_bags import FRAMES, AsVideo, link, rewrite
 
 CONFIG = """
 /**/aerial_canopy:
@@ -61,3 +66,26 @@ def test_a_bag_needs_its_config_and_a_fix(refusal, config, tmp_path):
     words = "survey", write_bag(tmp_path / "bag", has_fix=False), "--out", tmp_path / "out"
     assert "--config" in refusal(*words, "--method", "occ-k")
     assert "no GNSS fix" in refusal(*words, "--config", config)
+
+
+def test_video_and_tf_make_a_prescription_that_the_controller_reads(command, config, tmp_path):
+    video, down = AsVideo("libx264", "foxglove"), rotations.from_rpy_deg([0, 90, 0])
+
+    def change(topic, message):
+        if topic != "/odom":
+            return video(FRAMES if topic == "/camera/image_raw" else topic, message)
+        pose = read_pose(message)
+        links = {
+            "/tf_static": link(message.header, "base_link", "camera_link", [1.5, 0, -0.5], down),
+            "/tf": link(message.header, "odom", "base_link", pose.position_m, pose.rotation),
+        }
+        return [(name, ("tf2_msgs/msg/TFMessage", [one])) for name, one in links.items()]
+
+    bag, out = rewrite(write_bag(tmp_path / "raw"), tmp_path / "bag", change), tmp_path / "out"
+    by_frame = config.with_name("tf.yaml")
+    by_frame.write_text(re.sub("camera: .*", "camera: {frame: camera_link}", CONFIG))
+    command("survey", bag, "--config", by_frame, "--litres-per-ha", 150, "--out", out)
+    found = made.score(out, ORCHARD.trees_m, ORCHARD.areas_m2)
+    assert found.count == len(ORCHARD.trees_m) and found.position_error_m < 0.2
+    places = made.LOCAL.to_degrees(np.append(ORCHARD.trees_m, 500))
+    assert RateMap(out, 300).shares(*places) == pytest.approx([0.5] * found.count + [0])

@@ -29,17 +29,17 @@ def free_orphaned_segments(folder: Path = Path("/dev/shm")) -> None:
     import fcntl
 
     for segment in folder.glob("fast*"):
-        named, lock = _SHARED_NAME.fullmatch(segment.name), folder / f"{segment.name}_el"
+        named = _SHARED_NAME.fullmatch(segment.name)
         if not named or (named["port"] and int(named["port"]) not in _OWN_PORTS):
             continue
+        locks = [*folder.glob(f"{segment.name}_[es]l")]  # a port that is only written to has none
         with suppress(OSError), ExitStack() as stack:
-            status = (lock if lock.exists() else segment).stat()
-            if (
-                status.st_uid == os.getuid() and time.time() - status.st_mtime > 5
-            ):  # past its set-up
-                if lock.exists():  # a port that is only written to has none
+            status = [*locks, segment][0].stat()
+            is_set_up = time.time() - status.st_mtime > 5
+            if is_set_up and status.st_uid == os.getuid():
+                for lock in locks:
                     fcntl.flock(stack.enter_context(lock.open("rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)
-                for path in (segment, lock, folder / f"sem.{segment.name}_mutex"):
+                for path in (segment, *locks, folder / f"sem.{segment.name}_mutex"):
                     path.unlink(missing_ok=True)
 
 
