@@ -112,7 +112,7 @@ class Station:
 @cache
 def _painted_model():
     metres_per_px = 20 / camera_of((640, 480)).focal_px[0]
-    return Texture.teach([PaintedOrchard().labelled()], "aerial", metres_per_px, effort=1 / 4)
+    return Texture.teach([PaintedOrchard().labelled()], "aerial", metres_per_px, roughly=True)
 
 
 def save_painted_model(folder):
