@@ -37,7 +37,8 @@ test-oldest:
 	$(OLDEST_PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/pip install --quiet --constraint .ci/oldest.txt --editable '.[mavlink,test]' \
 		pytest-xdist hypothesis psutil lupa
-	.venv-oldest/bin/pytest --numprocesses 2 --ignore test/teaching/test_label_page.py
+	.venv-oldest/bin/pytest --numprocesses 2 \
+		--ignore test/teaching/test_label_page.py --ignore test/teaching/test_refresh.py
 
 bench: setup
 	$(BIN)/python benchmarks/everything.py

@@ -49,7 +49,7 @@ def model(photos):
         cv2.rectangle(mask, box[:2], box[2:], BACKGROUND, -1)
     for x, y, radius in SMALL_TREES + OTHER_TREES:
         cv2.circle(mask, (x, y), radius, CANOPY, -1)
-    return Texture.teach([LabelledFrame("first", photos[0], mask)], "aerial", None, effort=1 / 2)
+    return Texture.teach([LabelledFrame("first", photos[0], mask)], "aerial", None, roughly=True)
 
 
 def on_the_ground_m(placed, quarter_px):

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 
 import cv2
 import numpy as np
@@ -30,7 +31,10 @@ def folder(tmp_path):
 @contextmanager
 def running(folder, *options):
     words = ["-m", "canopy_spray", "label", folder, "--out", folder, "--no-browser", *options]
-    with subprocess.Popen([sys.executable, *words], stdout=subprocess.PIPE, text=True) as process:
+    # A test run in the background hands on an ignored Ctrl-C.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [sys.executable, *words]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         try:
             yield process, re.search(r"http\S+", process.stdout.readline())[0]
         finally:
