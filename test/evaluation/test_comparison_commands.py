@@ -87,6 +87,7 @@ def test_a_palette_mask_with_a_coloured_background_is_read(folder, tmp_path, com
     masks = predictions(tmp_path / "net", lambda mask: mask // 255)
     for path in masks.iterdir():
         with PIL.Image.open(path) as picture:
+            picture.load()
             picture.putpalette([200, 200, 200, 0, 128, 0])
             picture.save(path)
     assert "100.0" in command("evaluate", folder, "--masks", masks)

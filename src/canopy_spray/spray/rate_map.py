@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from pyproj import Transformer
-from rasterio.errors import RasterioError
+from rasterio.errors import RasterioError, RasterioIOError
 
 from canopy_spray.base.arrays import Array
 from canopy_spray.base.errors import InputError
@@ -28,7 +28,7 @@ class RateMap:
                 rate_l_ha = (stored * dataset.scales[0] + dataset.offsets[0]).filled(0)
                 self._to_cell = np.reshape((~dataset.transform)[:6], (2, 3))
                 self._to_map = Transformer.from_crs(4326, dataset.crs.to_wkt(), always_xy=True)
-        except RasterioError as error:
+        except (RasterioError, RasterioIOError) as error:  # unrelated before rasterio 1.4
             raise InputError(f"cannot read the prescription {path}; {_FIX}") from error
         rate_l_ha = np.fmax(rate_l_ha, 0)
         if not 0 < (top_l_ha := float(rate_l_ha.max())) <= 1.001 * most_l_ha:

@@ -8,7 +8,7 @@ import numpy as np
 import rasterio
 from pyproj import Transformer
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
-from rasterio.errors import RasterioError
+from rasterio.errors import RasterioError, RasterioIOError
 from rasterio.windows import Window
 
 from canopy_spray.base.arrays import Array, Image, Mask
@@ -97,7 +97,7 @@ class Orthomosaic:
             is_unmarked = MaskFlags.all_valid in dataset.mask_flag_enums[0]
             pixels = cv2.merge(list(bands))
             has_data = _not_blank(pixels) if is_unmarked else dataset.dataset_mask(**where)
-        except RasterioError as error:
+        except (RasterioError, RasterioIOError) as error:  # unrelated before rasterio 1.4
             raise damaged(self.path) from error
         has_data = cv2.threshold(has_data, 127, 255, cv2.THRESH_BINARY)[1]
         if has_data.any() and not has_data.all():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from rasterio.enums import Resampling
-from rasterio.errors import RasterioError
+from rasterio.errors import RasterioError, RasterioIOError
 from rasterio.transform import Affine
 from rasterio.vrt import WarpedVRT
 from scipy import ndimage
@@ -72,6 +72,6 @@ class Terrain:
                     nodata=math.nan,
                 ) as warped:
                     levels = warped.read(1) * dataset.scales[0] + dataset.offsets[0]
-            except RasterioError as error:
+            except (RasterioError, RasterioIOError) as error:  # unrelated before rasterio 1.4
                 raise damaged(path) from error
         return np.asarray(levels * _METRES_PER_UNIT.get(unit, 1.0))
