@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 import canopy_spray
 from canopy_spray.messages.control import ControlListener
@@ -61,3 +62,11 @@ def test_each_presets_recording_line_has_all_its_topics(preset):
         if not re.search("switch|heading|imu", one.parameter)
     }
     assert wanted and wanted <= set(words.split())
+
+
+def test_rviz_shows_the_topics_that_the_example_config_publishes():
+    view = yaml.safe_load((ROOT / "config/canopy_spray.rviz").read_text())["Visualization Manager"]
+    (camera,) = canopy_spray.load_config(ROOT / "config/drone_mavros.yaml").cameras.values()
+    outputs = {f"/{camera.topics.output}/{name}" for name in ("cells", "markers", "overlay")}
+    shown = {one["Topic"]["Value"] for one in view["Displays"] if "Topic" in one}
+    assert shown == {f"/{camera.topics.odom}", *outputs}
